@@ -13,9 +13,9 @@ import cv2
 from rich.console import Console
 from rich.table import Table
 
-from uavdet_ros.datasets.sources import open_source
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.sources import open_source
 from uavdet_ros.perception.frame import Frame
 
 HERE = Path(__file__).resolve().parent

@@ -18,7 +18,7 @@ from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detector import Detector
 from uavdet_ros.perception.frame import LAYOUTS, Frame
-from uavdet_ros.perception.model_file import ModelInfo
+from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_ros.wire import images
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header

@@ -30,11 +30,11 @@ from latency import take_turns
 from rig import LAUNCH, open_rig
 
 from uavdet_ros.backends.choice import Choice, open_detector
-from uavdet_ros.datasets.bag_writer import BagWriter
-from uavdet_ros.datasets.bags.types import IMAGE
 from uavdet_ros.datasets.readers import read_labelled
-from uavdet_ros.datasets.sources import open_source
-from uavdet_ros.datasets.video_writer import VideoWriter
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.types import IMAGE
+from uavdet_ros.media.sources import open_source
+from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.drawing import draw_detections

@@ -11,8 +11,8 @@ from common import progress
 
 from uavdet_ros.backends.choice import Choice, open_plan, resolve
 from uavdet_ros.backends.onnx_runtime import with_shape
-from uavdet_ros.backends.open_vino import CONFIG, import_openvino, quicker_graph
-from uavdet_ros.backends.rewrites.graph import Graph
+from uavdet_ros.backends.open_vino.backend import CONFIG, import_openvino, quicker_graph
+from uavdet_ros.backends.open_vino.graph import Graph
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.frame import Frame
 

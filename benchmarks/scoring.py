@@ -18,13 +18,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from uavdet_ros.datasets.bag_writer import BagWriter
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.datasets.readers import read_labelled
-from uavdet_ros.datasets.sources import ImageSource
 from uavdet_ros.datasets.to_bag import write_frames
 from uavdet_ros.evaluation.metrics import score
 from uavdet_ros.evaluation.protocols import PROTOCOLS
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.detections import Detections
 
 IMAGES, BOXES = 548, 500

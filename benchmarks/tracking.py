@@ -22,7 +22,7 @@ import trackers
 from tracking_scores import RATE_HZ, Clip, Followed, read_clip, score
 
 from uavdet_ros.perception.detections import Detections
-from uavdet_ros.perception.tracking.tracker import Tracker
+from uavdet_ros.tracking.tracker import Tracker
 
 TUNING = ("uav0000009_03358_v", "uav0000120_04775_v", "uav0000297_00000_v")
 TUNED = Path(__file__).with_name("tracking_peers.json")

@@ -5,7 +5,7 @@ from typing import Any
 
 from launch import Action, LaunchContext, LaunchDescription
 
-from uavdet_ros.datasets.sources import without_credentials
+from uavdet_ros.media.sources import without_credentials
 from uavdet_ros.nodes import launching, transport
 from uavdet_ros.nodes.parameters import (
     LAUNCH_ARGUMENTS,

@@ -7,9 +7,9 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import IncludeLaunchDescription
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
-from uavdet_ros.datasets.bags.paths import bag_files
-from uavdet_ros.datasets.sources import without_credentials
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bags.paths import bag_files
+from uavdet_ros.media.sources import without_credentials
 from uavdet_ros.nodes import launching, topics
 from uavdet_ros.nodes.replay_parameters import NODE_NAME, REPLAY_ARGUMENTS, REPLAY_SCORER
 

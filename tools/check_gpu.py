@@ -168,8 +168,8 @@ def check_tensorrt(model_path: Path) -> str | None:
     from uavdet_ros.backends.graphs import derive
     from uavdet_ros.backends.tensor_rt.builder import build_engine
     from uavdet_ros.backends.tensor_rt.engine import Engine
-    from uavdet_ros.perception.model_file import ModelFile
-    from uavdet_ros.perception.probe import disagreement
+    from uavdet_ros.model.model_file import ModelFile
+    from uavdet_ros.model.probe import disagreement
 
     model = ModelFile.load(model_path)
     probe = model.probe

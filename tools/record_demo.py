@@ -3,7 +3,7 @@
 rm -r assets/demo-flight && ./run python tools/record_demo.py
 """
 
-from uavdet_ros.datasets.outputs import whole_folder
+from uavdet_ros.media.outputs import whole_folder
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.lockstep import fly
 from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER

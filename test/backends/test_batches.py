@@ -7,8 +7,8 @@ from small_model import picture
 from uavdet_ros.backends.choice import Choice, build_ahead, open_detector, resolve
 from uavdet_ros.backends.graphs import derive
 from uavdet_ros.backends.onnx_runtime import open_session, reference_outputs
+from uavdet_ros.model.model_file import INPUT, OUTPUTS, ModelFile
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.perception.model_file import INPUT, OUTPUTS, ModelFile
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,11 @@ import pytest
 from made_up_boards import MODULES, jetson_root
 from small_model import write_small_model
 
-from uavdet_ros.backends import boards, catalogue
 from uavdet_ros.backends.choice import Choice, resolve
-from uavdet_ros.backends.machine import Machine
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host import boards
+from uavdet_ros.host.machine import Machine
+from uavdet_ros.model import catalogue
 
 pytestmark = pytest.mark.usefixtures("two_variants")
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from small_model import picture, write_small_model
 
-from uavdet_ros.backends import compiled_cache, open_vino
+from uavdet_ros.backends.open_vino import backend as open_vino
+from uavdet_ros.backends.open_vino import compiled_cache
 from uavdet_ros.backends.tensor_rt.cache import write_sealed
-from uavdet_ros.perception.model_file import ModelFile
+from uavdet_ros.model.model_file import ModelFile
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,8 @@ from small_model import picture
 from uavdet_ros.backends.choice import Choice, open_detector
 from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile
-from uavdet_ros.perception.probe import disagreement
+from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import disagreement
 
 runtimes = pytest.mark.parametrize("name", ["onnxruntime", "openvino"])
 

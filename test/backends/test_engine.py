@@ -9,7 +9,7 @@ import pytest
 from uavdet_ros.backends.graphs import derive
 from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile
+from uavdet_ros.model.model_file import ModelFile
 
 SHAPE = (64, 96)
 

@@ -8,8 +8,8 @@ from onnx import TensorProto
 from uavdet_ros.backends.graphs import derive
 from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile, dimensions
-from uavdet_ros.perception.probe import disagreement
+from uavdet_ros.model.model_file import ModelFile, dimensions
+from uavdet_ros.model.probe import disagreement
 
 precisions = pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 

@@ -5,10 +5,10 @@ import onnx
 import pytest
 
 from uavdet_ros.backends.onnx_runtime import reference_outputs, with_shape
-from uavdet_ros.backends.open_vino import OpenVinoBackend, quicker_graph
-from uavdet_ros.backends.rewrites import candidates, layers
-from uavdet_ros.perception.model_file import MAX_TOP_K, ModelFile
-from uavdet_ros.perception.probe import disagreement
+from uavdet_ros.backends.open_vino import candidates, layers
+from uavdet_ros.backends.open_vino.backend import OpenVinoBackend, quicker_graph
+from uavdet_ros.model.model_file import MAX_TOP_K, ModelFile
+from uavdet_ros.model.probe import disagreement
 
 SHAPE = (160, 320)  # 4250 cells, so that most of those on the borders are in the top K
 

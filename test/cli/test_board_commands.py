@@ -8,11 +8,11 @@ import pytest
 from made_up_boards import MODULES, jetson_root
 from typer.testing import CliRunner
 
-from uavdet_ros.backends.boards import load_board, saved_profile_path
 from uavdet_ros.backends.choice import Choice, resolve
 from uavdet_ros.backends.timing import Timing
 from uavdet_ros.cli.main import app
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.boards import load_board, saved_profile_path
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_variants")]
 

@@ -9,8 +9,8 @@ import cv2
 import pytest
 from labelled_sets import UAVDET, grey, refusal, uavdet, write_files
 
-from uavdet_ros.datasets.sources import open_source
-from uavdet_ros.datasets.video_writer import VideoWriter
+from uavdet_ros.media.sources import open_source
+from uavdet_ros.media.video_writer import VideoWriter
 
 pytestmark = pytest.mark.slow
 

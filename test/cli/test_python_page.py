@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from uavdet_ros import api
-from uavdet_ros.datasets.video_writer import VideoWriter
+from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.options import DEMO_FOLDER
 

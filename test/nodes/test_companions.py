@@ -11,8 +11,8 @@ from sensor_msgs.msg import CompressedImage, TimeReference
 from small_model import picture
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
-from uavdet_ros.datasets.bags.reader import Bag
-from uavdet_ros.datasets.video_writer import VideoWriter
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.nodes import qos
 from uavdet_ros.wire.header import read_header
 

@@ -5,9 +5,9 @@ import pytest
 import yaml
 from labelled_sets import figures
 
-from uavdet_ros.datasets.bag_writer import BagWriter
-from uavdet_ros.datasets.bags.reader import Bag
-from uavdet_ros.datasets.bags.types import typestore
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.options import DEMO_FOLDER
 

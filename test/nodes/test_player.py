@@ -1,6 +1,6 @@
 import time
 
-from uavdet_ros.datasets.sources import Source, SourceFrame
+from uavdet_ros.media.sources import Source, SourceFrame
 from uavdet_ros.nodes import player
 
 

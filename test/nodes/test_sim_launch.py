@@ -15,9 +15,9 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.datasets.bag_boxes import BoxLog, as_truth
-from uavdet_ros.datasets.source import FrameFacts
 from uavdet_ros.evaluation.classes import ClassMap
 from uavdet_ros.evaluation.metrics import score
+from uavdet_ros.media.source import FrameFacts
 from uavdet_ros.nodes import qos
 from uavdet_ros.nodes.demo_score import GROUPED
 from uavdet_ros.nodes.gz_relay import CARRIED

@@ -16,11 +16,11 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
-from uavdet_ros.datasets.bags.reader import Bag
+from uavdet_ros.geolocation.lens import Lens
+from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.feeds import Feeds
 from uavdet_ros.nodes.own_messages import target_array
-from uavdet_ros.perception.ground.lens import Lens
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 

@@ -10,7 +10,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.perception.model_file import ModelInfo
+from uavdet_ros.perception.model_info import ModelInfo
 
 PAD = 114
 INFO = ModelInfo("test", ("car", "person", "bus"), 320, 0.25, 32, PAD, 0.5, "none")

@@ -8,10 +8,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from uavdet_ros.datasets.bags.reader import Bag
-from uavdet_ros.datasets.bags.types import typestore
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.evaluation.subject import Where, open_subject
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.flight import FOCAL_PX, Pose
 from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER, Flight

@@ -33,7 +33,7 @@ def test_ci_excuses_only_what_an_environment_lacks_on_purpose(
     env = {
         "UAVDET_ENV": environment,
         "CI": ci,
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": str(Path(__file__).parents[1] / "helpers"),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
     done = subprocess.run(

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from uavdet_ros.backends.catalogue import find_model
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile
+from uavdet_ros.model.catalogue import find_model
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_train.recipes import Recipe, changed
 
 

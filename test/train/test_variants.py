@@ -20,8 +20,8 @@ from uavdet_ros.backends.graphs import derive
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.metrics import score
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.frame import decode_image
-from uavdet_ros.perception.model_file import ModelFile
 from uavdet_train import export as exporter
 from uavdet_train.models.variants import VARIANTS, build_network
 from uavdet_train.recipes import Recipe

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.typesys import get_types_from_msg
 
-from uavdet_ros.datasets.bags.types import DETECTIONS, typestore
+from uavdet_ros.geolocation.targets import Targets
+from uavdet_ros.media.bags.types import DETECTIONS, typestore
 from uavdet_ros.perception.detections import Detections
-from uavdet_ros.perception.ground.targets import Targets
-from uavdet_ros.perception.tracking.tracker import Tracks
+from uavdet_ros.tracking.tracker import Tracks
 from uavdet_ros.wire.detections import read_tracks
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.targets import write_markers, write_targets, write_tracks

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from uavdet_ros.backends.graphs import feature_convolutions
 from uavdet_ros.backends.onnx_runtime import open_session
+from uavdet_ros.model.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detector import Detector
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.perception.model_file import INPUT, OUTPUTS, ModelInfo
+from uavdet_ros.perception.model_info import ModelInfo
 
 
 def measure_ranges(

@@ -7,20 +7,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from platform import machine as architecture
 
-from uavdet_ros.backends.boards import (
+from uavdet_ros.backends.tensor_rt.availability import obstacle
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.boards import (
     PRECISIONS,
     Board,
     detect_board,
     load_board,
     safer_precisions,
 )
-from uavdet_ros.backends.catalogue import find_model, installed_models
-from uavdet_ros.backends.machine import Machine
-from uavdet_ros.backends.tensor_rt.availability import obstacle
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.machine import Machine
+from uavdet_ros.model.catalogue import find_model, installed_models
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, MIN_INPUT_SIZE, Detector
-from uavdet_ros.perception.model_file import ModelFile
 from uavdet_ros.perception.tiling import NO_TILES, InputShape, Tiles
 
 PRECISIONS_BY_BACKEND = {
@@ -112,7 +112,7 @@ def open_plan(plan: Plan, log: Log) -> Detector:
         backend = TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log)
     else:
         from uavdet_ros.backends.onnx_runtime import OnnxRuntimeBackend
-        from uavdet_ros.backends.open_vino import OpenVinoBackend
+        from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
 
         kind = OpenVinoBackend if plan.backend == "openvino" else OnnxRuntimeBackend
         backend = kind(plan.model, plan.precision)

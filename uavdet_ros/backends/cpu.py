@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.memory import release_freed_memory
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Candidates
-from uavdet_ros.perception.model_file import ModelFile, one_line
 
 Network = Callable[[float], Candidates]  # of the lowest score wanted
 _SHAPES_KEPT = 4  # a folder of photographs alternates between a few; a camera has one

@@ -9,8 +9,8 @@ import onnx
 from numpy.typing import NDArray
 
 from uavdet_ros.backends.cpu import CpuBackend, Network
+from uavdet_ros.model.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.backend import Candidates
-from uavdet_ros.perception.model_file import INPUT, OUTPUTS
 
 
 def with_shape(graph: onnx.ModelProto, height: int, width: int, batch: int = 1) -> onnx.ModelProto:

@@ -10,15 +10,10 @@ from uavdet_ros.backends.calibration import measure_ranges
 from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_ros.model.model_file import MAX_TOP_K, METADATA_KEY, check_signature, describe
+from uavdet_ros.model.probe import Probe, disagreement, draw_probe
 from uavdet_ros.perception.frame import Frame, input_shape
-from uavdet_ros.perception.model_file import (
-    MAX_TOP_K,
-    METADATA_KEY,
-    ModelInfo,
-    check_signature,
-    describe,
-)
-from uavdet_ros.perception.probe import Probe, disagreement, draw_probe
+from uavdet_ros.perception.model_info import ModelInfo
 
 _IR_VERSION = 8  # enough for opset 18, and old enough for JetPack 6's runtimes
 

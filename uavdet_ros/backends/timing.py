@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavdet_ros.backends.catalogue import installed_models
 from uavdet_ros.backends.choice import Choice, Log, Plan, build_ahead, open_plan, resolve
+from uavdet_ros.model.catalogue import installed_models
 from uavdet_ros.perception.detector import MIN_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 

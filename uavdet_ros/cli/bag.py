@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from uavdet_ros.cli import options
 from uavdet_ros.cli.console import say, with_progress
-from uavdet_ros.datasets.outputs import check_output_folder, whole_folder
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.outputs import check_output_folder, whole_folder
 
 _STILLS_RATE_HZ = 10.0
 _RATES_HZ = (0.001, 1000)
@@ -23,9 +23,9 @@ def bag(
     split: options.Split = None,
 ) -> None:
     """Write frames, and their labels if they have any, to a bag for rosbag2 and Foxglove."""
-    from uavdet_ros.datasets.bag_writer import BagWriter
     from uavdet_ros.datasets.to_bag import IMAGE_TOPIC, TRUTH_TOPIC, write_frames
     from uavdet_ros.evaluation.subject import Where, open_subject
+    from uavdet_ros.media.bag_writer import BagWriter
 
     if rate_hz is not None and not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
         raise UavdetError(f"the rate is {rate_hz:g} Hz; give {_RATES_HZ[0]} to {_RATES_HZ[1]}")

@@ -81,7 +81,7 @@ def bench(
 def _check_savable(choice: "Choice", rate: float | None, plan: "Plan") -> None:
     """A profile can say only so much, and what it says must be what was timed."""
     from uavdet_ros.backends.choice import choose_backend
-    from uavdet_ros.backends.machine import Machine
+    from uavdet_ros.host.machine import Machine
     from uavdet_ros.perception.tiling import NO_TILES
 
     if rate is None:
@@ -101,7 +101,7 @@ def _check_savable(choice: "Choice", rate: float | None, plan: "Plan") -> None:
 
 
 def _save(variant: str, plan: "Plan", timing: "Timing", camera: str) -> None:
-    from uavdet_ros.backends.boards import save_board
+    from uavdet_ros.host.boards import save_board
 
     board = replace(
         plan.board,

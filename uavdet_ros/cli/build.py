@@ -36,8 +36,8 @@ def build(
 ) -> None:
     """Build and check the TensorRT engine for a camera, so that the node starts at once."""
     from uavdet_ros.backends.choice import Choice, build_ahead, resolve
-    from uavdet_ros.backends.machine import Machine
     from uavdet_ros.backends.tensor_rt.availability import obstacle
+    from uavdet_ros.host.machine import Machine
 
     size = camera_size(camera)
     choice = Choice(variant, board, model, "tensorrt", precision, input_size, tiles)

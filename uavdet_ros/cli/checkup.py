@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavdet_ros.backends.boards import Board, detect_board, load_board
-from uavdet_ros.backends.catalogue import installed_models, user_models_dir
 from uavdet_ros.backends.choice import Choice, choose_backend, preferred_variant, resolve
-from uavdet_ros.backends.machine import Machine, read_system_file
 from uavdet_ros.backends.tensor_rt.availability import obstacle
 from uavdet_ros.backends.tensor_rt.cache import EngineCache, read_sealed
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.boards import Board, detect_board, load_board
+from uavdet_ros.host.machine import Machine, read_system_file
+from uavdet_ros.model.catalogue import installed_models, user_models_dir
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.paths import share_dir
-from uavdet_ros.perception.model_file import ModelFile
 
 _WANTED_RECEIVE_BUFFER_BYTES = 4 * 2**20  # carries 1080p at 30 Hz
 _WANTED_SHARED_MEMORY_BYTES = 128 * 2**20  # twice the camera profile's segment

@@ -11,18 +11,18 @@ from typer import Argument, Exit, Option
 
 from uavdet_ros.cli import options
 from uavdet_ros.cli.console import say, with_progress
-from uavdet_ros.datasets.outputs import check_output_file, unused
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.outputs import check_output_file, unused
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from uavdet_ros.datasets.source import Source, SourceFrame
+    from uavdet_ros.media.source import Source, SourceFrame
     from uavdet_ros.perception.detections import Detections
     from uavdet_ros.perception.detector import Detector, Settings
     from uavdet_ros.perception.frame import Frame
-    from uavdet_ros.perception.tracking.tracker import Tracks
+    from uavdet_ros.tracking.tracker import Tracks
 
 _DEFAULT_RATE_HZ = 10.0
 _INTERRUPTED = 130
@@ -53,10 +53,10 @@ def detect(
 ) -> None:
     """Find objects in every frame, and write one line of JSON for each."""
     from uavdet_ros.backends.choice import Choice, open_detector
-    from uavdet_ros.datasets.sources import open_source
+    from uavdet_ros.media.sources import open_source
     from uavdet_ros.perception.detector import Settings
     from uavdet_ros.perception.drawing import draw_detections
-    from uavdet_ros.perception.trails import Trails
+    from uavdet_ros.tracking.trails import Trails
 
     settings = Settings(score)
     check_output_file(json_file, source, model)
@@ -102,8 +102,8 @@ def detect(
 
 
 def _follower(detector: "Detector", settings: "Settings") -> Callable[["Frame", int], "Tracks"]:
-    from uavdet_ros.perception.tracking.tracker import Tracker
-    from uavdet_ros.perception.tracking.weak import threshold_of, with_weak_boxes
+    from uavdet_ros.tracking.tracker import Tracker
+    from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 
     tracker, threshold = Tracker(), threshold_of(detector, settings)
     settings = with_weak_boxes(settings, threshold)
@@ -144,7 +144,7 @@ def _picture_saver(
     """Stills keep their names; anything else becomes one video."""
     import cv2
 
-    from uavdet_ros.datasets.video_writer import VideoWriter
+    from uavdet_ros.media.video_writer import VideoWriter
 
     def save_still(name: str, bgr: "NDArray[np.uint8]") -> None:
         file = Path(name).name

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from uavdet_ros.datasets.outputs import check_output_file
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.outputs import check_output_file
 
 
 def doctor(
@@ -20,8 +20,8 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the board, TensorRT, ROS, DDS, models and engines, and name each problem's fix."""
-    from uavdet_ros.backends.machine import Machine
     from uavdet_ros.cli.checkup import Checkup
+    from uavdet_ros.host.machine import Machine
 
     if root is not None and not root.is_dir():
         raise UavdetError(f"--root is {root}, which is not a folder; give one that stands in for /")

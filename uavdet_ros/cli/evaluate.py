@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option
 
 from uavdet_ros.cli import options
 from uavdet_ros.cli.console import console, say, with_progress
-from uavdet_ros.datasets.outputs import check_output_folder, whole_folder
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.outputs import check_output_folder, whole_folder
 
 GATE_FAILED = 3
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from uavdet_ros.cli.console import say, with_progress
-from uavdet_ros.datasets.outputs import whole_folder
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.outputs import whole_folder
 from uavdet_ros.simulation.options import DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG, HELP, Flight
 
 _MAX_FRAMES = 100_000

@@ -1,1 +1,1 @@
-"""Labelled data sets and sources of frames."""
+"""Labelled data sets and predictions, in their file formats and in bags."""

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from uavdet_ros.datasets.bags.reader import Bag
-from uavdet_ros.datasets.bags.types import DETECTIONS
 from uavdet_ros.datasets.labelled import EVERY_CLASS, LabelledImage, LabelledSet
-from uavdet_ros.datasets.source import FrameFacts
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.bags.types import DETECTIONS
+from uavdet_ros.media.source import FrameFacts
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.wire.detections import read_detections

@@ -11,10 +11,10 @@ from uavdet_ros.datasets.formats.rows import (
     numbered_lines,
     read_rows,
 )
-from uavdet_ros.datasets.image_files import list_files
 from uavdet_ros.datasets.labelled import LabelledSet
-from uavdet_ros.datasets.source import FrameFacts
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import list_files
+from uavdet_ros.media.source import FrameFacts
 
 
 def read_label_folder(

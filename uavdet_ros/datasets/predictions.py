@@ -11,9 +11,9 @@ import numpy as np
 
 from uavdet_ros.datasets.formats import visdrone, yolo
 from uavdet_ros.datasets.formats.rows import TEXT, box_lines, numbers
-from uavdet_ros.datasets.image_files import list_files
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import list_files
 from uavdet_ros.perception.detections import Detections
 
 COCO_FILE = "coco_results.json"

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from uavdet_ros.datasets.formats import coco, dota, visdrone, yolo
 from uavdet_ros.datasets.formats.rows import TEXT, paired, read_images, read_text
-from uavdet_ros.datasets.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.paths import cache_dir
 
 _JSON = frozenset({".json"})

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import truth_boxes, truth_names
-from uavdet_ros.datasets.bag_writer import BagWriter
-from uavdet_ros.datasets.bags.types import COMPRESSED_IMAGE, DETECTIONS, typestore
 from uavdet_ros.datasets.labelled import LabelledSet
-from uavdet_ros.datasets.source import SourceFrame
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS, typestore
+from uavdet_ros.media.source import SourceFrame
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 

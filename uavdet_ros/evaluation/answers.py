@@ -9,10 +9,10 @@ import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import read_box_topic
 from uavdet_ros.datasets.predictions import read_predictions
-from uavdet_ros.datasets.source import SourceFrame
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.latency import describe_latency
 from uavdet_ros.evaluation.subject import Subject
+from uavdet_ros.media.source import SourceFrame
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.tiling import NO_TILES

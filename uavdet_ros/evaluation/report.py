@@ -12,14 +12,14 @@ import cv2
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, TemplateError
 
-from uavdet_ros.datasets.outputs import check_output_file
-from uavdet_ros.datasets.source import Source, SourceFrame
-from uavdet_ros.datasets.sources import ImageSource
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.summary import Evaluation, Summary
 from uavdet_ros.evaluation.tables import figure
 from uavdet_ros.evaluation.verdicts import Verdict
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.outputs import check_output_file
+from uavdet_ros.media.source import Source, SourceFrame
+from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.frame import scaled_shape
 
 _PICTURE_SIDE = 1600

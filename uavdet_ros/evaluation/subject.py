@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from uavdet_ros.datasets.bag_boxes import as_truth, read_box_topic, sort_box_topics
-from uavdet_ros.datasets.bag_source import BagSource
-from uavdet_ros.datasets.bags.paths import bag_files
-from uavdet_ros.datasets.bags.reader import Bag
-from uavdet_ros.datasets.bags.types import DETECTIONS, IMAGE_TYPES
 from uavdet_ros.datasets.formats.rows import TEXT
-from uavdet_ros.datasets.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.datasets.label_folder import read_label_folder
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.datasets.readers import NotLabelled, read_labelled
-from uavdet_ros.datasets.source import FrameFacts, Source
-from uavdet_ros.datasets.sources import ImageSource, open_source, without_credentials
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bag_source import BagSource
+from uavdet_ros.media.bags.paths import bag_files
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.bags.types import DETECTIONS, IMAGE_TYPES
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
+from uavdet_ros.media.source import FrameFacts, Source
+from uavdet_ros.media.sources import ImageSource, open_source, without_credentials
 
 _ANY_SIZE = 1 << 20
 

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo
 
-from uavdet_ros.datasets.bag_source import BagSource
+from uavdet_ros.media.bag_source import BagSource
 from uavdet_ros.nodes import qos
 from uavdet_ros.nodes.clock import nanoseconds
 from uavdet_ros.nodes.sensors import TF, TF_STATIC, Channel, camera_and_image

@@ -17,9 +17,9 @@ from sensor_msgs.msg import CompressedImage, TimeReference
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uavdet_ros.datasets.bag_boxes import BoxLog
-from uavdet_ros.datasets.sources import Source, SourceFrame, open_source
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.replay import Playback
+from uavdet_ros.media.sources import Source, SourceFrame, open_source
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.clock import steady_timer
 from uavdet_ros.nodes.demo_score import score_line

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.datasets.video_writer import VideoWriter
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.nodes.fresh_names import fresh_path
 from uavdet_ros.wire.images import read_compressed_image
 

@@ -10,9 +10,9 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image, TimeReference
 from vision_msgs.msg import Detection2DArray
 
-from uavdet_ros.datasets.bag_source import BagSource
-from uavdet_ros.datasets.sources import Source, SourceFrame, open_source, without_credentials
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bag_source import BagSource
+from uavdet_ros.media.sources import Source, SourceFrame, open_source, without_credentials
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.bag_sensors import BagSensors
 from uavdet_ros.nodes.camera_subscription import resolve_topic

@@ -4,9 +4,9 @@ from rclpy.node import Node
 from rclpy.time import Time
 from vision_msgs.msg import LabelInfo, VisionClass, VisionInfo
 
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.clock import now_ns
-from uavdet_ros.perception.model_file import ModelFile
 
 
 class ModelTopics:

@@ -18,7 +18,7 @@ from uavdet_ros.nodes.parameters import OVERLAY
 from uavdet_ros.nodes.runner import STOP_GRACE_S, run_node
 from uavdet_ros.perception.drawing import draw_detections
 from uavdet_ros.perception.frame import BadFrame
-from uavdet_ros.perception.trails import Trails
+from uavdet_ros.tracking.trails import Trails
 from uavdet_ros.wire.detections import read_tracks
 from uavdet_ros.wire.header import read_header
 from uavdet_ros.wire.images import write_compressed_image

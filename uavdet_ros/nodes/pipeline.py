@@ -10,7 +10,7 @@ from uavdet_ros.nodes.camera_subscription import Picture
 from uavdet_ros.nodes.health import Health, Timing
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
-from uavdet_ros.perception.tracking.weak import threshold_of, with_weak_boxes
+from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 from uavdet_ros.wire.detections import DetectionWriter
 
 

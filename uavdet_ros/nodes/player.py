@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from uavdet_ros.datasets.sources import Source, SourceFrame
+from uavdet_ros.media.sources import Source, SourceFrame
 
 RESEND_S = 30.0
 # A longer gap between stamps is a clock that was set, not a pause to sit through.

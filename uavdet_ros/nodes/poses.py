@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer, TransformException
 
+from uavdet_ros.geolocation.view import Pose
 from uavdet_ros.nodes.clock import nanoseconds
 from uavdet_ros.nodes.sensors import TF, TF_STATIC
-from uavdet_ros.perception.ground.view import Pose
 
 LATEST = 0
 _JUMP_NS = 500_000_000

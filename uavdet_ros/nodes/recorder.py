@@ -9,8 +9,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
-from uavdet_ros.datasets.bag_writer import BagWriter
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.camera_subscription import CameraSubscription, Picture, resolve_topic
 from uavdet_ros.nodes.clock import now_ns

@@ -10,15 +10,15 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import CameraInfo, NavSatFix, NavSatStatus, Range
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.lens import Lens, lens_of
+from uavdet_ros.geolocation.targets import Fix
+from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Pose, View
 from uavdet_ros.nodes import qos
 from uavdet_ros.nodes.camera_subscription import resolve_topic
 from uavdet_ros.nodes.clock import nanoseconds
 from uavdet_ros.nodes.node_parameters import NodeParameters
 from uavdet_ros.nodes.poses import Poses
 from uavdet_ros.nodes.sensors import camera_and_image, sensor_channels
-from uavdet_ros.perception.ground.lens import Lens, lens_of
-from uavdet_ros.perception.ground.targets import Fix
-from uavdet_ros.perception.ground.view import OPTICAL_TO_BODY, Pose, View
 from uavdet_ros.wire.header import Header
 
 _READINGS_HELD = 100

@@ -12,6 +12,8 @@ from rclpy.publisher import Publisher
 from vision_msgs.msg import Detection2DArray, LabelInfo
 from visualization_msgs.msg import MarkerArray
 
+from uavdet_ros.geolocation.targets import Locator
+from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes import qos, topics
 from uavdet_ros.nodes.class_numbers import renumbered
 from uavdet_ros.nodes.clock import steady_timer
@@ -27,9 +29,7 @@ from uavdet_ros.nodes.runner import STOP_GRACE_S, run_node
 from uavdet_ros.nodes.surroundings import Surroundings
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
-from uavdet_ros.perception.ground.targets import Locator
-from uavdet_ros.perception.ground.view import Noise
-from uavdet_ros.perception.tracking.tracker import DEFAULT_THRESHOLD
+from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD
 from uavdet_ros.wire.detections import read_detections
 from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.targets import write_markers, write_targets, write_tracks

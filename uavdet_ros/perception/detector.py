@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral, Real
 from time import perf_counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,10 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame, scaled_shape
+from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_ros.perception.nms import Indices, suppress
 from uavdet_ros.perception.seams import join_views
 from uavdet_ros.perception.tiling import NO_TILES, InputShape, Tiles, cut
-
-if TYPE_CHECKING:
-    from uavdet_ros.perception.model_file import ModelInfo
 
 MIN_INPUT_SIZE = 32
 MAX_INPUT_SIZE = 8192

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from uavdet_ros.perception.ground.view import OPTICAL_TO_BODY
+from uavdet_ros.geolocation.view import OPTICAL_TO_BODY
 from uavdet_ros.simulation.motion import Motion
 from uavdet_ros.simulation.options import HEIGHTS_M, Flight
 from uavdet_ros.simulation.shapes import Floats, polar

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import IGNORED
-from uavdet_ros.datasets.bags.types import DETECTIONS, typestore
+from uavdet_ros.media.bags.types import DETECTIONS, typestore
 from uavdet_ros.simulation.flight import Pose
 from uavdet_ros.simulation.options import CAMERA_FRAME
 from uavdet_ros.simulation.truth import Truth

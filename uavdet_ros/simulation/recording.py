@@ -5,10 +5,10 @@ from pathlib import Path
 
 import cv2
 
-from uavdet_ros.datasets.bag_writer import BagWriter
-from uavdet_ros.datasets.bags.types import COMPRESSED_IMAGE, DETECTIONS
 from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
 from uavdet_ros.datasets.to_bag import IMAGE_TOPIC, TRUTH_TOPIC
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS
 from uavdet_ros.simulation import messages
 from uavdet_ros.simulation.lockstep import Shot
 from uavdet_ros.simulation.options import (

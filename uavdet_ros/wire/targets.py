@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.geolocation.targets import Targets
 from uavdet_ros.perception.drawing import class_colour
-from uavdet_ros.perception.ground.targets import Targets
-from uavdet_ros.perception.tracking.tracker import Tracks
+from uavdet_ros.tracking.tracker import Tracks
 from uavdet_ros.wire.cdr import PREAMBLE, pack_string, pack_uint32
 from uavdet_ros.wire.detections import NO_POSE
 from uavdet_ros.wire.header import Header, pack_header

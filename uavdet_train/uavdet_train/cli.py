@@ -90,7 +90,7 @@ def export(
     force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Write the model file, after checking it against PyTorch."""
-    from uavdet_ros.backends.catalogue import VARIANTS, user_models_dir
+    from uavdet_ros.model.catalogue import VARIANTS, user_models_dir
     from uavdet_train import export as exporter
     from uavdet_train.data.pack import read_data
     from uavdet_train.training.start import find_weights

@@ -15,9 +15,9 @@ from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.backends.packaging import write_model_file
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.model.probe import disagreement
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, Detector
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.perception.probe import disagreement
 from uavdet_train.blocks.conv import fuse
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.deployed import Deployed

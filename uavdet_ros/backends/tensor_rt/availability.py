@@ -1,8 +1,7 @@
 """Whether TensorRT can run here, and what to do if it cannot."""
 
-from uavdet_ros.backends.machine import Machine
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import one_line
+from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.host.machine import Machine
 
 _OLDEST_VERSION = (10, 3)
 

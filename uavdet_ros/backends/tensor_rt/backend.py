@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from uavdet_ros.backends.tensor_rt.engine import Engine
 from uavdet_ros.backends.tensor_rt.store import EngineStore
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Candidates
-from uavdet_ros.perception.model_file import ModelFile
 from uavdet_ros.perception.tiling import InputShape
 
 

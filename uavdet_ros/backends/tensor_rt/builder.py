@@ -8,8 +8,7 @@ import tensorrt as trt
 
 from uavdet_ros.backends.tensor_rt.cache import read_sealed, write_sealed
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import one_line
+from uavdet_ros.errors import UavdetError, one_line
 
 MAX_WORKSPACE_BYTES = 2**30
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from uavdet_ros.backends.boards import safer_precisions
 from uavdet_ros.files import atomic_path
+from uavdet_ros.host.boards import safer_precisions
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.tiling import InputShape
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile
+from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.tiling import InputShape
 
 PROGRESS = "uavdet progress: "

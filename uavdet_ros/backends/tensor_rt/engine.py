@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from uavdet_ros.backends.tensor_rt.cuda import Pipeline
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.model.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.backend import Candidates
-from uavdet_ros.perception.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.tiling import InputShape
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import tensorrt as trt
 
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import one_line
+from uavdet_ros.errors import UavdetError, one_line
 
 
 class _Logger(trt.ILogger):

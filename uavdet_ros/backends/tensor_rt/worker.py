@@ -17,9 +17,9 @@ from uavdet_ros.backends.tensor_rt.cache import EngineCache, write_sealed
 from uavdet_ros.backends.tensor_rt.child import FAILURE, PROGRESS
 from uavdet_ros.backends.tensor_rt.cuda import find_gpu
 from uavdet_ros.backends.tensor_rt.engine import Engine
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.model_file import ModelFile, one_line
-from uavdet_ros.perception.probe import disagreement
+from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import disagreement
 from uavdet_ros.perception.tiling import InputShape
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavdet_ros.datasets.image_files import IMAGE_SUFFIXES, list_files, upright_size
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files, upright_size
 
 TEXT = frozenset({".txt"})
 MAX_BOXES = 100_000  # in one image; DOTA's fullest has about 10,000

@@ -16,9 +16,9 @@ from uavdet_ros.datasets.formats.rows import (
     read_images,
     read_text,
 )
-from uavdet_ros.datasets.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 
 YAML = frozenset({".yaml", ".yml"})
 NAMES_FILE = "classes.txt"

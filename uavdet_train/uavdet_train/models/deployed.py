@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uavdet_ros.perception.model_file import MAX_TOP_K
+from uavdet_ros.model.model_file import MAX_TOP_K
 from uavdet_train.models.cells import cell_table, decode_boxes, flatten
 from uavdet_train.models.network import Network
 

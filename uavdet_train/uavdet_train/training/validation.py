@@ -9,7 +9,7 @@ from uavdet_ros.evaluation.metrics import Scores, score
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.perception.model_file import ModelInfo
+from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_train.data.crops import PAD_VALUE
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.deployed import Deployed

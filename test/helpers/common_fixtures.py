@@ -1,0 +1,89 @@
+"""Fixtures for every test."""
+
+import itertools
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.simulation.gazebo import client_command
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# Both go online otherwise, and test modules import them before any fixture runs.
+os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", ORT_DISABLE_TELEMETRY="1")
+
+# A shell's background job ignores Ctrl-C, and so would the programs that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_user_folders(tmp_path_factory):
+    """Tests neither see nor change the user's models, caches and logs."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME", "ROS_HOME", "YOLO_CONFIG_DIR"):
+            (home / name).mkdir()
+            patch.setenv(name, str(home / name))
+        patch.delenv("UAVDET_MODELS", raising=False)
+        patch.delenv("UAVDET_ROOT", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Research data, which its licences keep out of the repository."""
+    path = ROOT.parent / "shared/data"
+    if not path.is_dir():
+        pytest.skip(f"needs the research data in {path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def shipped_model():
+    return ROOT / "models/uavdet-n.onnx"
+
+
+@pytest.fixture(scope="session")
+def gazebo():
+    """Real Gazebo, which `./run test` installs where it can."""
+    try:
+        client_command()
+    except UavdetError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def ros_env():
+    """Make an environment for ROS processes: loopback only, and a new domain at each call."""
+    domains = itertools.count(os.getpid())
+
+    def make(distro=None, rmw="rmw_fastrtps_cpp"):
+        name = distro or os.environ["UAVDET_ENV"]
+        if os.environ["UAVDET_ENV"] == "system":
+            from ament_index_python import has_resource
+
+            if distro not in (None, os.environ["ROS_DISTRO"]) or not has_resource("packages", rmw):
+                pytest.skip(f"the sourced ROS 2 is not {distro or 'one'} with {rmw}")
+            name = "system"
+        script = 'source "$0" && exec env -0'
+        listing = subprocess.check_output(
+            [ROOT / "run", "bash", "-c", script, ROOT / "tools/loopback.sh"],
+            env={**os.environ, "UAVDET_ENV": name},
+        )
+        env = dict(item.split("=", 1) for item in os.fsdecode(listing).split("\0")[:-1])
+        return {**env, "RMW_IMPLEMENTATION": rmw, "ROS_DOMAIN_ID": str(next(domains) % 100 + 1)}
+
+    return make

@@ -1,0 +1,154 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+import yaml
+from labelled_sets import boxes, grey, header, image_message, write_bag
+from mcap.reader import make_reader
+from rosbags import rosbag1, rosbag2
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.reader import Bag
+from uavdet_ros.media.bags.types import DETECTIONS, IMAGE, typestore
+from uavdet_ros.media.sources import open_source
+from uavdet_ros.wire.detections import read_detections
+
+FRAMES = 40  # a few chunks
+KINDS = [
+    *(
+        f"{storage} {mode}"
+        for storage in ("mcap", "sqlite3")
+        for mode in ("none", "file", "message")
+    ),
+    "mcap storage",
+    *(f"ros1 {mode}" for mode in ("none", "bz2", "lz4")),
+]
+
+
+def record(folder, kind, indices=range(FRAMES)):
+    """Write frames as rosbags does, and return the storage file."""
+    storage, mode = kind.split()
+    if storage == "ros1":
+        folder.mkdir()
+        writer, store = rosbag1.Writer(folder / "a.bag"), get_typestore(Stores.ROS1_NOETIC)
+        if mode != "none":
+            writer.set_compression(writer.CompressionFormat[mode.upper()])
+    else:
+        plugin, store = rosbag2.StoragePlugin[storage.upper()], typestore()
+        writer = rosbag2.Writer(folder, version=8, storage_plugin=plugin)
+        writer.set_compression(
+            rosbag2.CompressionMode[mode.upper()], rosbag2.CompressionFormat.ZSTD
+        )
+    noise = np.random.RandomState(0).bytes
+    with writer:
+        connection = writer.add_connection("/camera", IMAGE, typestore=store)
+        for index in indices:
+            data = image_message(index)[:-50_000] + noise(50_000)
+            data = typestore().cdr_to_ros1(data, IMAGE) if storage == "ros1" else data
+            writer.write(connection, header(index).stamp_ns, data)
+    return next(file for file in folder.iterdir() if file.suffix != ".yaml")
+
+
+def read(path):
+    reports = []
+    frames = open_source(str(path), reports.append)
+    return [int(each.frame.pixels[0, 0, 0]) for each in frames], reports
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_is_read_as_a_folder_as_a_file_and_without_metadata(tmp_path, kind):
+    file = record(tmp_path / "bag", kind)
+    assert read(file) == read(file.parent) == (list(range(FRAMES)), [])
+    (file.parent / "metadata.yaml").unlink(missing_ok=True)
+    assert read(file.parent) == (list(range(FRAMES)), [])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bag_cut_off_is_read_as_far_as_it_goes_and_says_so(tmp_path, kind):
+    file = record(tmp_path / "bag", kind)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 7 // 10])
+    frames, reports = read(file.parent)
+    assert FRAMES // 3 < len(frames) < FRAMES and frames == list(range(len(frames)))
+    assert len(reports) == 1 and "cut off" in reports[0]
+
+
+def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
+    file = record(tmp_path / "bag", "sqlite3 none", range(2))
+    with closing(sqlite3.connect(file)) as recorder:
+        recorder.execute("PRAGMA journal_mode = WAL")
+        recorder.execute("INSERT INTO messages VALUES (3, 1, 0, ?)", [image_message(2)])
+        recorder.commit()
+        shutil.copytree(file.parent, tmp_path / "what? 100% #1")
+    assert read(tmp_path / "what? 100% #1") == ([0, 1, 2], [])
+
+
+def test_a_split_bag_is_read_in_order_and_a_missing_part_is_named(tmp_path):
+    (tmp_path / "bag").mkdir()
+    for part in (0, 2, 10):
+        record(tmp_path / str(part), "mcap none", [part]).rename(tmp_path / f"bag/b_{part}.mcap")
+    listed = {"rosbag2_bagfile_information": {"relative_file_paths": ["b_0.mcap", "b_1.mcap"]}}
+    (tmp_path / "bag/metadata.yaml").write_text(yaml.dump(listed))
+    frames, (report,) = read(tmp_path / "bag")
+    assert frames == [0, 2, 10] and "b_1.mcap is in metadata.yaml but missing" in report
+
+
+def test_ros1_detections_come_out_with_their_numbers_as_names(tmp_path):
+    store = get_typestore(Stores.ROS1_NOETIC)
+    for name, fields in {
+        "ObjectHypothesisWithPose": "int64 id\nfloat64 score",
+        "BoundingBox2D": "geometry_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
+        "Detection2D": "ObjectHypothesisWithPose[] results\nBoundingBox2D bbox",
+        "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+    }.items():
+        store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
+    new = {name.rpartition("/")[2]: kind for name, kind in store.types.items()}
+    box = new["BoundingBox2D"](store.types["geometry_msgs/msg/Pose2D"](40, 25, 0), 40, 30)
+    one = new["Detection2D"]([new["ObjectHypothesisWithPose"](3, 0.5)], box)
+    stamp = store.types["builtin_interfaces/msg/Time"](5, 6)
+    with rosbag1.Writer(tmp_path / "a.bag") as writer:
+        connection = writer.add_connection("truth", DETECTIONS, typestore=store)
+        for found in ([one], []):
+            array = new["Detection2DArray"](new["Header"](0, stamp, "c"), found)
+            writer.write(connection, 1, store.serialize_ros1(array, DETECTIONS))
+    first, second = (read_detections(m.data) for m in Bag(tmp_path / "a.bag").messages({"/truth"}))
+    assert first == ((5, 6, "c"), boxes([20, 10, 60, 40, 0.5, 0]), ("3",))
+    assert len(second[1]) == 0
+
+
+def test_other_readers_open_a_written_bag_from_its_own_definitions(tmp_path):
+    path = write_bag(tmp_path / "bag", 1, topics={"/truth": {0: boxes([20, 10, 60, 40, 1, 0])}})
+    with AnyReader([path]) as reader:
+        image, truth = (reader.deserialize(d, c.msgtype) for c, _, d in reader.messages())
+    assert image.data.tobytes() == grey(0).tobytes()
+    assert truth.detections[0].results[0].hypothesis.class_id == "car"
+    assert truth.detections[0].bbox.center.position.x == 40
+    with (path / "bag.mcap").open("rb") as file:
+        messages = make_reader(file, validate_crcs=True).iter_messages()
+        assert [schema.name for schema, _, _ in messages] == [IMAGE, DETECTIONS]
+
+
+def test_a_recording_survives_an_error_and_is_never_overwritten(tmp_path):
+    with pytest.raises(KeyboardInterrupt), BagWriter(tmp_path / "bag") as bag:
+        bag.write("/camera", IMAGE, 1, image_message(7))
+        raise KeyboardInterrupt
+    with pytest.raises(UavdetError, match="already exists"):
+        BagWriter(tmp_path / "bag")
+    assert read(tmp_path / "bag") == ([7], [])
+
+
+@pytest.mark.parametrize("name", ["test_bag_mcap", "test_bag_sqlite3"])
+def test_bags_that_others_wrote_are_read_and_their_dummy_images_refused(shared_data, name):
+    bag = Bag(shared_data / "bags" / name)
+    assert len(list(bag.messages({topic.name for topic in bag.counts}))) == 188
+    with pytest.raises(UavdetError, match=r"no frame that can be read: .* needs 921600 bytes"):
+        list(open_source(str(bag.path), topic="/test/sensor_msgs/image"))
+
+
+def test_an_mcap_file_that_is_not_ros_is_refused(shared_data):
+    with pytest.raises(UavdetError, match="holds no ROS messages"):
+        Bag(shared_data / "bags/foxglove_custom-camera-model.mcap")

@@ -1,1 +1,0 @@
-"""Rewrites that make a model's graph quicker on OpenVINO, and leave its results as they are."""

@@ -1,0 +1,1 @@
+"""What this computer is: its board, power mode and limits."""

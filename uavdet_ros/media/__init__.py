@@ -1,0 +1,1 @@
+"""Images, video, streams and bags, in and out."""

@@ -1,0 +1,81 @@
+"""Frames from whatever a user names: an image, a folder, a video, a bag, a device or a URL."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bags.paths import bag_files
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
+from uavdet_ros.media.source import Report, Source, SourceFrame, log_warning
+from uavdet_ros.perception.frame import BadFrame, decode_image
+
+__all__ = ["ImageSource", "Source", "SourceFrame", "open_source", "without_credentials"]
+
+_URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
+
+
+class ImageSource(Source):
+    stills = True
+
+    def __init__(self, name: str, files: Sequence[Path], report: Report = log_warning) -> None:
+        super().__init__(name, report)
+        self._files = files
+        self.count = len(files)
+
+    def _frames(self) -> Iterator[SourceFrame]:
+        for file in self._files:
+            try:
+                frame = decode_image(file.read_bytes(), self.input_size)
+            except (BadFrame, OSError) as error:
+                self._skip(str(file), error)
+            else:
+                yield SourceFrame(str(file), frame, None)
+
+
+def _is_path(text: Path | str) -> bool:
+    # Path.exists raises on a long URL, and quotes it.
+    return os.access(text, os.F_OK)
+
+
+def without_credentials(text: str) -> str:
+    """A source as it may be shown. Cameras take keys in the path and query too, so those go."""
+    if url := _URL.fullmatch(text.strip()):
+        # An "@" further on means that what looks like the host may be part of a password.
+        host = "..." if "@" in url["rest"] else url["host"].rpartition("@")[2]
+        return url["scheme"] + host
+    if re.search(r":.*[@?=]", text) and not _is_path(text):  # a mistyped URL
+        return "..."
+    return text
+
+
+def open_source(text: str, report: Report = log_warning, topic: str = "") -> Source:
+    """Open a source. `report` is told of each bad frame; `topic` chooses among a bag's cameras."""
+    name = without_credentials(text)
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    exists = text != "" and _is_path(path)
+    if exists and bag_files(path):
+        from uavdet_ros.media.bag_source import BagSource
+        from uavdet_ros.media.bags.reader import Bag
+
+        return BagSource(Bag(path), report, topic)
+    if exists and path.is_dir():
+        files = list_files(path, IMAGE_SUFFIXES)
+        if not files:
+            raise UavdetError(f"{name} holds no image or bag; give the folder that has the files")
+        return ImageSource(name, files, report)
+    if exists and path.suffix.lower() in IMAGE_SUFFIXES:
+        return ImageSource(name, [path], report)
+
+    from uavdet_ros.media.video_source import VideoSource
+
+    if exists:
+        return VideoSource(name, str(path.absolute()), report, device=path.is_char_device())
+    if text.isdecimal():
+        return open_source(f"/dev/video{text}", report)
+    if _URL.fullmatch(text.strip()):
+        return VideoSource(name, text.strip(), report)
+    raise UavdetError(
+        f"the source {name!r} does not exist; give an image, folder, video, bag, device or URL"
+    )

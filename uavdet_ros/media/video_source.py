@@ -1,0 +1,81 @@
+"""Frames from a video file, a V4L2 device or a stream, through FFmpeg."""
+
+from collections.abc import Iterator
+
+import av
+import av.container
+import numpy as np
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.source import Report, Source, SourceFrame
+from uavdet_ros.perception.frame import Frame
+
+_SILENCE_S = 10.0
+
+
+class VideoSource(Source):
+    """FFmpeg's exceptions quote the address, credentials and all, so none is chained or shown."""
+
+    def __init__(self, name: str, address: str, report: Report, device: bool = False) -> None:
+        super().__init__(name, report)
+        self._address = address
+        self._format = "v4l2" if device else None
+        container = self._open()
+        self._unread: av.container.InputContainer | None = container
+        stream = container.streams.video[0]
+        rate = stream.average_rate or stream.guessed_rate
+        self.rate_hz = float(rate) if rate else None
+        self.live = device or not (address.startswith("/") or container.duration)
+        self.count = stream.frames or None
+
+    def _open(self) -> av.container.InputContainer:
+        timeout = None if self._address.startswith("/") else _SILENCE_S
+        try:
+            container = av.open(self._address, "r", self._format, timeout=timeout)
+        except av.FFmpegError as error:
+            raise UavdetError(
+                f"cannot open {self.name} as video ({error.strerror}); check the source"
+            ) from None
+        # FFmpeg offers to render any .txt file as ANSI art.
+        if not container.streams.video or container.format.name == "tty":
+            container.close()
+            raise UavdetError(f"{self.name} holds no video; give another source")
+        return container
+
+    def _frames(self) -> Iterator[SourceFrame]:
+        container, self._unread = self._unread or self._open(), None
+        with container:
+            stream = container.streams.video[0]
+            index = 0
+            for packet in self._packets(container):
+                try:
+                    pictures = stream.decode(packet)
+                except av.FFmpegError as error:
+                    self._skip(f"{self.name}#{index}", error.strerror)
+                    index += 1
+                    continue
+                for picture in pictures:
+                    yield SourceFrame(f"{self.name}#{index}", _upright(picture), _stamp(picture))
+                    index += 1
+
+    def _packets(self, container: av.container.InputContainer) -> Iterator[av.Packet | None]:
+        try:
+            yield from container.demux(video=0)
+        except av.FFmpegError as error:
+            if self.live:
+                raise UavdetError(
+                    f"lost {self.name} ({error.strerror}); check the camera and its link"
+                ) from None
+            self._skip(f"the rest of {self.name}", error.strerror)
+            yield None  # lets out the frames that the decoder holds
+
+
+def _upright(picture: av.VideoFrame) -> Frame:
+    bgr = picture.to_ndarray(format="bgr24")
+    return Frame(np.ascontiguousarray(np.rot90(bgr, round(picture.rotation / 90))))
+
+
+def _stamp(picture: av.VideoFrame) -> int | None:
+    if picture.pts is None or picture.time_base is None:
+        return None
+    return round(picture.pts * picture.time_base * 10**9)

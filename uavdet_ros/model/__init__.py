@@ -1,0 +1,1 @@
+"""The model file: its format, its probe, and where models are found."""

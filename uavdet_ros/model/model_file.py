@@ -1,0 +1,187 @@
+"""The model file: one ONNX graph, described by versioned JSON in one metadata entry.
+
+docs/model-file.md specifies the format. `onnx` is imported only when a file is read.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.model.probe import Probe
+from uavdet_ros.perception.model_info import ModelInfo, within
+from uavdet_ros.perception.tiling import InputShape
+
+if TYPE_CHECKING:
+    import onnx
+
+METADATA_KEY = "uavdet"
+FORMAT_VERSION = 1
+INPUT = "images"
+OUTPUTS = ("boxes", "scores", "classes")
+MAX_TOP_K = 3840  # the limit of TensorRT's TopK
+MAX_FILE_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    path: Path
+    sha256: str
+    info: ModelInfo
+    probe: Probe
+    graph: onnx.ModelProto = field(repr=False)  # takes INPUT and gives OUTPUTS
+
+    @classmethod
+    def load(cls, path: Path | str) -> ModelFile:
+        """Read and check a uavdet model, or an Ultralytics ONNX export."""
+        path = Path(path).expanduser().absolute()
+        content = _read(path)
+        try:
+            graph = _parse(content)
+            metadata = {entry.key: entry.value for entry in graph.metadata_props}
+            if METADATA_KEY in metadata:
+                info, probe = _read_description(metadata[METADATA_KEY], graph)
+            else:
+                from uavdet_ros.model.ultralytics_export import adapt
+
+                graph, info, probe = adapt(graph, metadata)
+            check_signature(graph)
+        except UavdetError as error:
+            raise UavdetError(f"cannot use the model {path}: {error}") from error
+        return cls(path, hashlib.sha256(content).hexdigest(), info, probe, graph)
+
+    @property
+    def fixed_shape(self) -> tuple[int, int] | None:
+        """The only (height, width) that the graph takes, if it is not dynamic."""
+        _, height, width, _ = dimensions(self.graph.graph.input[0])
+        return (height, width) if height and width else None
+
+    def fitted(self, shape: InputShape) -> InputShape:
+        """Return a shape with each dimension that the graph fixes put in."""
+        batch = dimensions(self.graph.graph.input[0])[0] or shape.batch
+        return InputShape(*(self.fixed_shape or shape[:2]), batch)
+
+
+def describe(graph: onnx.ModelProto, info: ModelInfo, probe: Probe) -> str:
+    """Return the metadata entry that makes `graph` a model file."""
+    description = {entry.name: getattr(info, entry.name) for entry in fields(info)}
+    description.update(
+        int8_ranges=dict(info.int8_ranges),
+        weights_sha256=_weights_sha256(graph),
+        probe=probe.to_json(),
+    )
+    return json.dumps({"format": FORMAT_VERSION, **description}, separators=(",", ":"))
+
+
+def dimensions(value: onnx.ValueInfoProto) -> list[int]:
+    """Return a tensor's shape, with 0 for each dynamic dimension."""
+    return [max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim]
+
+
+def check_signature(graph: onnx.ModelProto) -> None:
+    from onnx import TensorProto
+
+    expected = [
+        (INPUT, TensorProto.UINT8, 4),
+        *zip(
+            OUTPUTS,
+            (TensorProto.FLOAT, TensorProto.FLOAT, TensorProto.INT32),
+            (3, 2, 2),
+            strict=True,
+        ),
+    ]
+    found = [
+        (value.name, value.type.tensor_type.elem_type, len(dimensions(value)))
+        for value in (*graph.graph.input, *graph.graph.output)
+    ]
+    if found != expected:
+        raise UavdetError(
+            "its graph must take uint8 images (N,H,W,3) and give float32 boxes (N,K,4), float32 "
+            "scores (N,K) and int32 classes (N,K); export it again with `uavdet-train export`"
+        )
+
+
+def _read(path: Path) -> bytes:
+    if path.suffix in (".pt", ".pth", ".safetensors", ".engine", ".plan"):
+        raise UavdetError(f"the model {path} is not an ONNX file; export it to ONNX and give that")
+    if not path.is_file():
+        raise UavdetError(f"there is no model file at {path}; give the path of an .onnx file")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UavdetError(f"the model {path} is over the limit of 1 GiB; give a smaller one")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UavdetError(f"cannot read the model {path}: {error.strerror}") from error
+
+
+def _parse(content: bytes) -> onnx.ModelProto:
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+    corrupt = "it is corrupt or not ONNX; copy or export it again"
+    try:
+        graph = onnx.load_model_from_string(content)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise UavdetError(corrupt) from error
+    if not (graph.graph.node and graph.graph.input and graph.opset_import):
+        raise UavdetError(corrupt)
+    # Such a reference would make a runtime open whatever file it names.
+    if any(tensor.data_location == tensor.EXTERNAL for tensor in _tensors(graph)):
+        raise UavdetError("it keeps weights in other files; export it as a single file")
+    return graph
+
+
+def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    """Yield every tensor in a message: initializers and attributes, at any depth."""
+    kind = message.DESCRIPTOR.name
+    if kind == "TensorProto":
+        yield message
+    elif kind != "ValueInfoProto":
+        for descriptor, value in message.ListFields():
+            if descriptor.message_type is not None:
+                for child in [value] if hasattr(value, "ListFields") else value:
+                    yield from _tensors(child)
+
+
+def _weights_sha256(graph: onnx.ModelProto) -> str:
+    from onnx.numpy_helper import to_array
+
+    digest = hashlib.sha256()
+    for tensor in graph.graph.initializer:
+        digest.update(to_array(tensor).tobytes())
+    return digest.hexdigest()
+
+
+def _read_description(text: str, graph: onnx.ModelProto) -> tuple[ModelInfo, Probe]:
+    remedy = "copy or export it again"
+    try:
+        stored = json.loads(text)
+        version = stored["format"]
+        if not within(version, int, 1, math.inf):
+            raise ValueError(f"format {version!r:.20}")
+        if version > FORMAT_VERSION:
+            raise UavdetError(
+                f"it has format {version}, and this uavdet reads up to {FORMAT_VERSION}; "
+                "update uavdet"
+            )
+        if stored["weights_sha256"] != _weights_sha256(graph):
+            raise UavdetError(f"its weights have changed since it was exported; {remedy}")
+        values = {entry.name: stored[entry.name] for entry in fields(ModelInfo)}
+        probe = Probe.from_json(stored["probe"])
+    except KeyError as error:
+        raise UavdetError(f"its description lacks {error}; {remedy}") from error
+    except Exception as error:
+        if isinstance(error, UavdetError):
+            raise
+        # JSON, base64, NumPy and OpenCV each reject damaged values in their own way.
+        raise UavdetError(f"its description is corrupt ({one_line(error)}); {remedy}") from error
+    try:
+        return ModelInfo(**values), probe
+    except UavdetError as error:
+        raise UavdetError(f"{error}; {remedy}") from error

@@ -1,0 +1,48 @@
+"""What the detector must know about a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from uavdet_ros.errors import UavdetError
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    variant: str
+    class_names: tuple[str, ...]
+    input_size: int  # the default long side
+    score_threshold: float
+    stride_multiple: int
+    pad_value: int
+    nms_iou: float | None  # None: the network needs no NMS
+    training_data: str
+    # The largest magnitude of each convolution's input, by the name of its node.
+    int8_ranges: Mapping[str, float] = field(default_factory=dict)
+    pad_centred: bool = False  # False: the frame goes in the input's top-left corner
+
+    def __post_init__(self) -> None:
+        names, ranges = self.class_names, self.int8_ranges
+        valid = {
+            "variant": isinstance(self.variant, str),
+            "class_names": isinstance(names, list | tuple)
+            and len(names) > 0
+            and all(isinstance(name, str) and name and "\0" not in name for name in names),
+            "input_size": within(self.input_size, int, 32, 8192),
+            "score_threshold": within(self.score_threshold, float, 0, 1),
+            "stride_multiple": within(self.stride_multiple, int, 1, 256),
+            "pad_value": within(self.pad_value, int, 0, 255),
+            "nms_iou": self.nms_iou is None or within(self.nms_iou, float, 0, 1),
+            "training_data": isinstance(self.training_data, str),
+            "int8_ranges": isinstance(ranges, Mapping)
+            and all(within(limit, float, 0, 1e30) for limit in ranges.values()),
+            "pad_centred": isinstance(self.pad_centred, bool),
+        }
+        for name, is_valid in valid.items():
+            if not is_valid:
+                raise UavdetError(f"the model's {name} cannot be {getattr(self, name)!r:.80}")
+        object.__setattr__(self, "class_names", tuple(names))
+
+
+def within(value: Any, kind: type[float], lowest: float, highest: float) -> bool:
+    return isinstance(value, (int, kind)) and lowest <= value <= highest

@@ -1,0 +1,81 @@
+"""Which box continues which track: by distance and size as well as by overlap."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import cKDTree
+
+from uavdet_ros.perception.nms import Indices, box_iou
+from uavdet_ros.tracking.state import Floats, Table, area, corners
+
+_NEIGHBOURS = 10
+_REACH = 7.0  # standard deviations
+_TAILS = 4.0  # degrees of freedom: boxes jump when an object is partly hidden
+# The terms of a pair's fit, as log-odds.
+_MATCH_BONUS = 8.5
+_OVERLAP_WEIGHT = 3.0
+_OTHER_CLASS = 2.0
+_UNCONFIRMED = 1.0
+_UNSEEN = 0.5
+_WEAK = 2.0
+
+
+def match(tracks: Table, boxes: Table, weak: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    """Return the tracks and the boxes that go together, so that the sum of their fits is best."""
+    rows, columns = _neighbours(tracks, boxes)
+    fit = _fit(tracks.take(rows), boxes.take(columns)) - _WEAK * weak[columns]
+    possible = np.flatnonzero(fit > 0)
+    rows, columns, fit = rows[possible], columns[possible], fit[possible]
+    alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
+    won_rows, won_columns = _settle(rows[~alone], columns[~alone], fit[~alone])
+    return np.append(rows[alone], won_rows), np.append(columns[alone], won_columns)
+
+
+def _settle(rows: Indices, columns: Indices, fit: Floats) -> tuple[Indices, Indices]:
+    """Solve the assignment among rivals. Each track has a column of its own for staying single."""
+    if not len(rows):
+        return rows, columns
+    rivals, row = np.unique(rows, return_inverse=True)
+    wanted, column = np.unique(columns, return_inverse=True)
+    each = np.arange(len(rivals))
+    # Whole numbers, because rounding errors can keep older versions of the solver going for ever.
+    costs = np.rint(1000 * (fit.max() + 1 - np.append(fit, 0 * each)))
+    graph = csr_matrix((costs, (np.append(row, each), np.append(column, len(wanted) + each))))
+    row, column = min_weight_full_bipartite_matching(graph)
+    won = column < len(wanted)
+    return rivals[row[won]], wanted[column[won]]
+
+
+def _neighbours(tracks: Table, boxes: Table) -> tuple[Indices, Indices]:
+    """Return each track with those of its nearest boxes that are within its reach."""
+    reach = (_REACH * np.sqrt(tracks["centre_var"]) + np.exp(tracks["log_size"]) / 2).max(axis=1)
+    distance, nearest = cKDTree(boxes["centre"]).query(
+        tracks["centre"], _NEIGHBOURS, distance_upper_bound=reach.max(initial=0)
+    )
+    rows, ranks = np.nonzero(distance < reach[:, None])
+    return rows, nearest[rows, ranks]
+
+
+def _fit(tracks: Table, boxes: Table) -> Floats:
+    """Return each pair's log-odds, roughly, of being one object."""
+    variance = tracks["centre_var"] + boxes["centre_var"]
+    distance = _both((tracks["centre"] - boxes["centre"]) ** 2 / variance)
+    size_var = tracks["log_size_var"] + boxes["log_size_var"]
+    resized = _both((tracks["log_size"] - boxes["log_size"]) ** 2 / size_var)
+    vagueness = np.log(np.sqrt(variance[:, 0] * variance[:, 1]) / area(tracks)[:, 0] / 0.01)
+    fit: Floats = (
+        _MATCH_BONUS
+        - (_TAILS + 2) / 2 * (np.log1p(distance / _TAILS) + np.log1p(resized / _TAILS))
+        - vagueness
+        + _OVERLAP_WEIGHT * box_iou(corners(tracks).T, corners(boxes).T)
+        - _OTHER_CLASS * (tracks["class"] != boxes["class"])
+        - _UNCONFIRMED * (tracks["id"] == 0)
+        - _UNSEEN * np.log1p(tracks["unseen_s"] * 10)
+        - np.abs(tracks["score"] - boxes["score"])
+    )
+    return fit
+
+
+def _both(values: Floats) -> Floats:
+    return values[:, 0] + values[:, 1]
