@@ -8,7 +8,7 @@ from small_model import picture, write_small_model
 
 from uavdet_ros.backends.open_vino import backend as open_vino
 from uavdet_ros.backends.open_vino import compiled_cache
-from uavdet_ros.backends.tensor_rt.cache import write_sealed
+from uavdet_ros.files import write_sealed
 from uavdet_ros.model.model_file import ModelFile
 
 

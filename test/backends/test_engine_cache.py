@@ -12,8 +12,9 @@ import pytest
 from small_model import picture, write_small_model
 
 from uavdet_ros.backends.choice import Choice, build_ahead, open_detector, resolve
-from uavdet_ros.backends.tensor_rt.cache import EngineCache, write_sealed
+from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.files import write_sealed
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.frame import Frame
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from uavdet_ros.backends.choice import Choice, choose_backend, preferred_variant, resolve
 from uavdet_ros.backends.tensor_rt.availability import obstacle
-from uavdet_ros.backends.tensor_rt.cache import EngineCache, read_sealed
+from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.files import read_sealed
 from uavdet_ros.host.boards import Board, detect_board, load_board
 from uavdet_ros.host.machine import Machine, read_system_file
 from uavdet_ros.model.catalogue import installed_models, user_models_dir

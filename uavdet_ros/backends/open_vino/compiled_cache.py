@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from uavdet_ros.backends.tensor_rt.cache import read_sealed, write_sealed
+from uavdet_ros.files import read_sealed, write_sealed
 from uavdet_ros.paths import cache_dir
 
 _MAX_BYTES = 300e6

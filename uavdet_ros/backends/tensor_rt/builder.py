@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorrt as trt
 
-from uavdet_ros.backends.tensor_rt.cache import read_sealed, write_sealed
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
 from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.files import read_sealed, write_sealed
 
 MAX_WORKSPACE_BYTES = 2**30
 

@@ -1,21 +1,18 @@
 """Where engines are kept. Anything in here can be deleted, and is then built again."""
 
 import fcntl
-import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from uavdet_ros.files import atomic_path
 from uavdet_ros.host.boards import safer_precisions
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.tiling import InputShape
 
 # Raise this when graphs.py or builder.py changes what an engine computes.
 _RECIPE = 1
-_DIGEST_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -81,23 +78,3 @@ class EngineCache:
     @property
     def _prefix(self) -> str:
         return f"{self.model_sha256[:16]}-r{_RECIPE}"
-
-
-def write_sealed(path: Path, content: bytes) -> None:
-    """Write with a checksum at the end: TensorRT can crash on damaged bytes."""
-    with atomic_path(path) as partial:
-        partial.write_bytes(content + _seal(path, content))
-
-
-def read_sealed(path: Path) -> bytes | None:
-    """Return the content, or None if it is missing, damaged or was written under another key."""
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    content = stored[:-_DIGEST_BYTES]
-    return content if stored[-_DIGEST_BYTES:] == _seal(path, content) else None
-
-
-def _seal(path: Path, content: bytes) -> bytes:
-    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + content).digest()

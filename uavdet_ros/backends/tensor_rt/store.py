@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from uavdet_ros.backends.tensor_rt.cache import EngineCache, read_sealed
+from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.backends.tensor_rt.child import BuildFailed, build_in_child
 from uavdet_ros.backends.tensor_rt.engine import BadEngine, Engine
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.files import read_sealed
 from uavdet_ros.host.boards import safer_precisions
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.tiling import InputShape

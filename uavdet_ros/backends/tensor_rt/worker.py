@@ -13,11 +13,12 @@ from collections.abc import Callable
 from uavdet_ros.backends.graphs import derive
 from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.backends.tensor_rt.builder import MAX_WORKSPACE_BYTES, build_engine
-from uavdet_ros.backends.tensor_rt.cache import EngineCache, write_sealed
+from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.backends.tensor_rt.child import FAILURE, PROGRESS
 from uavdet_ros.backends.tensor_rt.cuda import find_gpu
 from uavdet_ros.backends.tensor_rt.engine import Engine
 from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.files import write_sealed
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.model.probe import disagreement
 from uavdet_ros.perception.tiling import InputShape
