@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
-from uavdet_ros.backends.tensor_rt.cuda import CudaError, Pipeline, call, find_gpu
+from uavdet_ros.backends.tensor_rt.cuda import CudaError, GpuJob, call, find_gpu
 
 IMAGE_SHAPE = (1, 736, 1280, 3)
 OUTPUT_WORDS = 3840 * 6  # the size of the largest model outputs
@@ -68,19 +68,19 @@ def require(condition: object, failure: str) -> None:
 
 
 class ColumnSums:
-    """A real kernel in uavdet's pipeline."""
+    """A real kernel in a GpuJob."""
 
     def __init__(self, mapped: bool, capturable: bool = True) -> None:
-        self.pipeline = Pipeline(mapped)
-        self.image = self.pipeline.add_input(IMAGE_SHAPE, np.uint8)
-        self.sums = self.pipeline.add_output((OUTPUT_WORDS,), np.uint32)
+        self.job = GpuJob(mapped)
+        self.image = self.job.add_input(IMAGE_SHAPE, np.uint8)
+        self.sums = self.job.add_output((OUTPUT_WORDS,), np.uint32)
         source = np.frombuffer(KERNEL.encode() + b"\0", np.uint8).copy()
         module = call(driver.cuModuleLoadData, source.ctypes.data)
-        self.pipeline.on_close(partial(driver.cuModuleUnload, module))
+        self.job.on_close(partial(driver.cuModuleUnload, module))
         self._kernel = call(driver.cuModuleGetFunction, module, b"column_sums")
         self._capturable = capturable
         self.launches = 0
-        self.pipeline.prepare(self._launch)
+        self.job.prepare(self._launch)
 
     def _launch(self, stream: int) -> None:
         self.launches += 1
@@ -95,13 +95,13 @@ class ColumnSums:
         for frame in range(frames):
             pixels = random.integers(0, 256, IMAGE_SHAPE, np.uint8)
             self.image.host[:] = pixels
-            self.pipeline.run()
+            self.job.run()
             words = pixels.ravel().view(np.uint32)[: ROWS * OUTPUT_WORDS].reshape(ROWS, -1)
             wrong = np.count_nonzero(self.sums.host != words.sum(axis=0, dtype=np.uint32))
             require(wrong == 0, f"{wrong} of {OUTPUT_WORDS} results are wrong in frame {frame}")
 
     def close(self) -> None:
-        self.pipeline.close()
+        self.job.close()
 
 
 def timing(run: Callable[[], object], repeats: int = 300) -> str:
@@ -115,19 +115,19 @@ def timing(run: Callable[[], object], repeats: int = 300) -> str:
 
 def check_replay(mapped: bool) -> str:
     with closing(ColumnSums(mapped)) as work:
-        require(work.pipeline.captured, "the work was not captured")
+        require(work.job.captured, "the work was not captured")
         work.verify()
         with ThreadPoolExecutor(1) as other_thread:
             other_thread.submit(work.verify).result()
         require(work.launches == 2, "a replay called back into Python")
-        return f"40 random frames right, on two threads; {timing(work.pipeline.run)}"
+        return f"40 random frames right, on two threads; {timing(work.job.run)}"
 
 
 def check_uncapturable_work() -> str:
     with closing(ColumnSums(mapped=False, capturable=False)) as work:
-        require(not work.pipeline.captured, "a broken capture was kept")
+        require(not work.job.captured, "a broken capture was kept")
         work.verify()
-        return f"20 random frames right with no graph; {timing(work.pipeline.run)}"
+        return f"20 random frames right with no graph; {timing(work.job.run)}"
 
 
 def check_failed_allocation() -> str:
@@ -136,7 +136,7 @@ def check_failed_allocation() -> str:
             call(driver.cuMemAlloc, 2 * find_gpu().memory_bytes + 2**40)
         except CudaError as error:
             work.verify(2)
-            return f"reported, and the pipeline still works: {error}"
+            return f"reported, and the job still works: {error}"
     raise AssertionError("an impossible allocation succeeded")
 
 
@@ -182,7 +182,7 @@ def check_tensorrt(model_path: Path) -> str | None:
             engine.images[0] = probe.picture(*probe.shape)
             fault = disagreement(engine.run(), probe.outputs, "fp16")
             require(fault is None, f"mapped={mapped}: {fault}")
-            graph = "graph" if engine.pipeline.captured else "no graph"
+            graph = "graph" if engine.job.captured else "no graph"
             report += f"; {'mapped' if mapped else 'copied'} ({graph}) {timing(engine.run, 100)}"
     return report
 

@@ -70,7 +70,7 @@ def test_an_engine_that_cannot_be_captured_runs_without_a_graph(
 ):
     gpu.behave(uncapturable=True, integrated=integrated)
     engine = open_engine()
-    assert not engine.pipeline.captured
+    assert not engine.job.captured
     assert_computes(engine, graph)
 
 

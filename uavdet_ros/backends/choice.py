@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from platform import machine as architecture
 
-from uavdet_ros.backends.tensor_rt.availability import obstacle
+from uavdet_ros.backends.tensor_rt.availability import unavailable_reason
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.host.boards import (
     PRECISIONS,
@@ -142,7 +142,7 @@ def choose_backend(asked: str, machine: Machine) -> tuple[str, str | None]:
         raise UavdetError("OpenVINO is not installed; run `pip install openvino`")
     if asked not in ("auto", "tensorrt"):
         return asked, None
-    cause = obstacle(machine)
+    cause = unavailable_reason(machine)
     if cause is None:
         return "tensorrt", None
     if asked == "tensorrt" or machine.is_jetson:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uavdet_ros.backends.choice import Choice, choose_backend, preferred_variant, resolve
-from uavdet_ros.backends.tensor_rt.availability import obstacle
+from uavdet_ros.backends.tensor_rt.availability import unavailable_reason
 from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import read_sealed
@@ -40,8 +40,8 @@ class Finding(NamedTuple):
 class Checkup:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._obstacle = obstacle(machine)
-        self._board_name = detect_board(machine, uses_gpu=self._obstacle is None)
+        self._unavailable_reason = unavailable_reason(machine)
+        self._board_name = detect_board(machine, uses_gpu=self._unavailable_reason is None)
         self._board: Board | UavdetError
         try:
             self._board = load_board(self._board_name)
@@ -94,7 +94,7 @@ class Checkup:
 
     def _runtime(self) -> Iterator[Finding]:
         machine = self._machine
-        if self._obstacle is None:
+        if self._unavailable_reason is None:
             import tensorrt
 
             from uavdet_ros.backends.tensor_rt.cuda import find_gpu
@@ -103,7 +103,7 @@ class Checkup:
             memory = f"{gpu.memory_bytes / 2**30:.1f} GiB"
             yield Finding("TensorRT", f"{tensorrt.__version__} on {gpu.name}, {memory}")
         elif machine.is_jetson or machine.has_nvidia_driver:
-            yield _problem("TensorRT", self._obstacle)
+            yield _problem("TensorRT", self._unavailable_reason)
         else:
             yield Finding(
                 "TensorRT", f"no NVIDIA GPU; {choose_backend('auto', machine)[0]} is used"
@@ -150,7 +150,7 @@ class Checkup:
                 )
 
     def _engines(self) -> Iterator[Finding]:
-        if self._obstacle is not None:
+        if self._unavailable_reason is not None:
             return
         try:
             plan = resolve(Choice(), self._machine)

@@ -6,7 +6,7 @@ from uavdet_ros.host.machine import Machine
 _OLDEST_VERSION = (10, 3)
 
 
-def obstacle(machine: Machine) -> str | None:
+def unavailable_reason(machine: Machine) -> str | None:
     """Return the cause and remedy of what keeps TensorRT from running, or None if nothing does."""
     if machine.jetpack_is_too_old:
         return (

@@ -69,7 +69,7 @@ def find_gpu() -> Gpu:
     return Gpu(name, f"{major}.{minor}", multiprocessors, memory_bytes, bool(integrated))
 
 
-class Pipeline:
+class GpuJob:
     """Inputs to the GPU, some work, outputs back: set up once, then replayed as one CUDA graph.
 
     With `mapped`, the GPU reads and writes the host's buffers and nothing is copied. That is

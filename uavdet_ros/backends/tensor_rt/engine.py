@@ -6,7 +6,7 @@ import numpy as np
 import tensorrt as trt
 from numpy.typing import NDArray
 
-from uavdet_ros.backends.tensor_rt.cuda import Pipeline
+from uavdet_ros.backends.tensor_rt.cuda import GpuJob
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.model_file import INPUT, OUTPUTS
@@ -26,22 +26,22 @@ class Engine:
         self._runtime: Any = None
         self._engine: Any = None
         self._context: Any = None
-        self.pipeline = Pipeline(mapped)
-        self.pipeline.on_close(self._release)
+        self.job = GpuJob(mapped)
+        self.job.on_close(self._release)
         try:
             self._load(serialised)
             self._bind()
-            self.pipeline.prepare(self._enqueue)
+            self.job.prepare(self._enqueue)
         except BaseException:
             self.close()
             raise
 
     def run(self) -> Candidates:
-        self.pipeline.run()
+        self.job.run()
         return self._outputs
 
     def close(self) -> None:
-        self.pipeline.close()
+        self.job.close()
         vars(self).pop("images", None)
         vars(self).pop("_outputs", None)
 
@@ -75,9 +75,9 @@ class Engine:
         if found != expected or count < 1:
             raise BadEngine(f"the engine has other inputs or outputs than the model ({found})")
 
-        buffers = {INPUT: self.pipeline.add_input(found[INPUT][0], np.uint8)}
+        buffers = {INPUT: self.job.add_input(found[INPUT][0], np.uint8)}
         for name, dtype in zip(OUTPUTS, (np.float32, np.float32, np.int32), strict=True):
-            buffers[name] = self.pipeline.add_output(found[name][0], dtype)
+            buffers[name] = self.job.add_output(found[name][0], dtype)
         for name, buffer in buffers.items():
             if not self._context.set_tensor_address(name, buffer.address):
                 raise UavdetError(f"TensorRT refuses the buffer for {name} ({LOGGER.cause()})")
