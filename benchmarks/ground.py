@@ -26,7 +26,7 @@ from uavdet_ros.geolocation.view import Noise, Pose, View
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.media.sources import open_source
-from uavdet_ros.nodes.parameters import TARGETS
+from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.nms import box_iou

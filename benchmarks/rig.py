@@ -24,7 +24,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.memory import reuse_freed_memory
-from uavdet_ros.nodes import qos, topics, transport
+from uavdet_ros.nodes.common import qos, topics, transport
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.wire.cdr import PREAMBLE
 from uavdet_ros.wire.detections import read_detections

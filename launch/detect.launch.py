@@ -6,8 +6,9 @@ from typing import Any
 from launch import Action, LaunchContext, LaunchDescription
 
 from uavdet_ros.media.sources import without_credentials
-from uavdet_ros.nodes import launching, transport
-from uavdet_ros.nodes.parameters import (
+from uavdet_ros.nodes.common import transport
+from uavdet_ros.nodes.params import launching
+from uavdet_ros.nodes.params.parameters import (
     LAUNCH_ARGUMENTS,
     LAUNCH_ONLY,
     NODES,
@@ -15,7 +16,7 @@ from uavdet_ros.nodes.parameters import (
     SOURCE_VARIABLE,
     USE_SIM_TIME,
 )
-from uavdet_ros.nodes.params_file import read_params_file
+from uavdet_ros.nodes.params.params_file import read_params_file
 
 # The nodes work together only if they agree on these, so all take the detector's.
 SHARED = ("image_topic", USE_SIM_TIME.name)

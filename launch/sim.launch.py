@@ -10,9 +10,10 @@ from launch.actions import IncludeLaunchDescription, LogInfo, Shutdown
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
-from uavdet_ros.nodes import launching, topics
-from uavdet_ros.nodes.parameters import IMAGE_TOPIC
-from uavdet_ros.nodes.sim_parameters import SIM_ARGUMENTS, SIMULATOR
+from uavdet_ros.nodes.common import topics
+from uavdet_ros.nodes.params import launching
+from uavdet_ros.nodes.params.parameters import IMAGE_TOPIC
+from uavdet_ros.nodes.params.sim_parameters import SIM_ARGUMENTS, SIMULATOR
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation import gazebo
 from uavdet_ros.simulation.options import INFO_TOPIC

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from uavdet_ros.nodes import topics
-from uavdet_ros.nodes.declaration import TYPE_NAMES, Declared
-from uavdet_ros.nodes.parameters import LAUNCH_ONLY, NODES, PARAMETERS
+from uavdet_ros.nodes.common import topics
+from uavdet_ros.nodes.params.declaration import TYPE_NAMES, Declared
+from uavdet_ros.nodes.params.parameters import LAUNCH_ONLY, NODES, PARAMETERS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/node.md"
 CHANGES = {"start": "no", "configure": "at the next configure", "at once": "at once"}

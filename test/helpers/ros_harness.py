@@ -18,7 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CompressedImage, Image
 from vision_msgs.msg import Detection2DArray
 
-from uavdet_ros.nodes import qos
+from uavdet_ros.nodes.common import qos
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_compressed_image, write_image

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from uavdet_ros.nodes.transport import tune_receiving, tune_sending
+from uavdet_ros.nodes.common.transport import tune_receiving, tune_sending
 
 
 def _ros(ros_env, folder):

@@ -13,7 +13,7 @@ from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.video_writer import VideoWriter
-from uavdet_ros.nodes import qos
+from uavdet_ros.nodes.common import qos
 from uavdet_ros.wire.header import read_header
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 from ros_harness import Camera, boxes_of
 from small_model import picture
 
-from uavdet_ros.nodes.parameters import LAUNCH_ARGUMENTS
+from uavdet_ros.nodes.params.parameters import LAUNCH_ARGUMENTS
 
 pytestmark = pytest.mark.slow
 

@@ -8,15 +8,15 @@ import pytest
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
-EVERYWHERE = ["test_same_boxes.py", "test_detector.py"]
+EVERYWHERE = ["detector/test_same_boxes.py", "detector/test_detector.py"]
 ON_HUMBLE = [
-    "test_lifecycle.py::test_a_managed_detector_survives_a_bad_model_and_takes_another",
-    "test_lifecycle.py::test_simulated_time_is_read_without_waking_and_sigterm_leaves_no_node",
+    "detector/test_lifecycle.py::test_a_managed_detector_survives_a_bad_model_and_takes_another",
+    "detector/test_lifecycle.py::test_simulated_time_is_read_without_waking_and_sigterm_leaves_no_node",
     "test_launch.py::test_arguments_beat_the_file_and_text_stays_text",
     "test_launch.py::test_a_start_up_failure_ends_the_launch_with_one_line[classes-]",
     "test_companions.py::test_every_image_of_a_folder_is_answered_and_recorded_and_the_launch_ends",
     "test_companions.py::test_the_overlay_draws_on_the_right_frame_and_only_for_a_listener",
-    "test_targets.py::test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives",
+    "targets/test_targets.py::test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives",
 ]
 
 
@@ -28,7 +28,7 @@ ON_HUMBLE = [
             "rmw_cyclonedds_cpp",
             [
                 EVERYWHERE[0],
-                "test_detector.py::test_the_detector_follows_a_camera_that_comes_back_changed",
+                "detector/test_detector.py::test_the_detector_follows_a_camera_that_comes_back_changed",
             ],
         ),
         ("humble", "rmw_fastrtps_cpp", EVERYWHERE + ON_HUMBLE),

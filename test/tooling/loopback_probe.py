@@ -9,7 +9,7 @@ import psutil
 import rclpy
 from std_msgs.msg import Empty
 
-from uavdet_ros.nodes.transport import tune_receiving, tune_sending
+from uavdet_ros.nodes.common.transport import tune_receiving, tune_sending
 
 is_camera = len(sys.argv) > 1
 if is_camera:

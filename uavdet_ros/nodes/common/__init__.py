@@ -1,0 +1,1 @@
+"""What every node needs: its process, clock, topics, QoS and diagnostics."""

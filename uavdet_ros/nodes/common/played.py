@@ -1,0 +1,31 @@
+"""How a node tells a file camera that it will miss none of the detector's answers."""
+
+from collections.abc import Callable
+
+from rclpy.node import Node
+from sensor_msgs.msg import TimeReference
+from vision_msgs.msg import LabelInfo
+
+from uavdet_ros.nodes.common import qos, topics
+
+
+def follow_played(
+    node: Node,
+    on_played: Callable[[TimeReference], None] = lambda _: None,
+    on_labels: Callable[[LabelInfo], None] = lambda _: None,
+) -> None:
+    """Subscribe to `played`, which the file camera waits for, once the detector has been heard.
+
+    Each two processes discover each other separately, and may take seconds to. Call this after
+    subscribing to the answers.
+    """
+    subscribed = False
+
+    def heard(labels: LabelInfo) -> None:
+        nonlocal subscribed
+        on_labels(labels)
+        if not subscribed:
+            subscribed = True
+            node.create_subscription(TimeReference, topics.PLAYED, on_played, qos.PLAYED)
+
+    node.create_subscription(LabelInfo, topics.LABEL_INFO, heard, qos.LATCHED)

@@ -1,0 +1,161 @@
+"""Counts what happens to frames, and judges the detector's health from it. No ROS here."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from enum import IntEnum
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from uavdet_ros.nodes.detector.stamps import StampWatch
+
+SILENT_S = 3.0
+STALLED_S = 3.0
+LOSS_WORTH_REPORTING = 0.2
+COUNTS = ("received", "answered", "skipped", "bad", "failed", "saturated")
+_RATE_WINDOW_S = 5.0
+
+
+class Level(IntEnum):
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+class Problem(NamedTuple):
+    level: Level
+    text: str
+
+
+class Timing(NamedTuple):
+    """Where one frame's time went."""
+
+    age_ms: float | None  # from its stamp to its boxes' publication; None if the stamp is no use
+    transport_ms: float | None  # from its stamp to the callback
+    wait_ms: float
+    decode_ms: float
+    prepare_ms: float
+    network_ms: float
+    merge_ms: float
+    publish_ms: float
+    host_ms: float  # all of the node's own work on it but the network
+
+
+class Report(NamedTuple):
+    problems: list[Problem]  # worst first
+    values: dict[str, str]
+
+
+class Health:
+    """Shared by the executor and the worker."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._started_s = clock()
+        self._counts: Counter[str] = Counter()
+        self._arrivals_s: deque[float] = deque(maxlen=256)
+        self._answers_s: deque[float] = deque(maxlen=256)
+        self._stamps = StampWatch()
+        self._timings: list[Timing] = []
+        self._recent: dict[str, Problem] = {}  # since the last report
+        self._unanswered: Problem | None = None  # why the latest frame got no answer
+
+    def received(self, stamp_ns: int | None, now_ns: int) -> float | None:
+        """Count an arrival. Return its age in ms, if its stamp can be trusted."""
+        with self._lock:
+            self._counts["received"] += 1
+            self._arrivals_s.append(self._clock())
+            if stamp_ns is None:
+                return None
+            if fault := self._stamps.note(stamp_ns, now_ns):
+                self._recent["stamps"] = Problem(Level.WARN, fault)
+                return None
+            return (now_ns - stamp_ns) / 1e6
+
+    def skipped(self) -> None:
+        with self._lock:
+            self._counts["skipped"] += 1
+
+    def answered(self, timing: Timing, saturated: bool) -> None:
+        with self._lock:
+            self._counts["answered"] += 1
+            self._answers_s.append(self._clock())
+            self._timings.append(timing)
+            self._unanswered = None
+            if saturated:
+                self._counts["saturated"] += 1
+                self._recent["saturated"] = Problem(
+                    Level.WARN,
+                    "more objects than boxes; raise max_boxes or score_threshold",
+                )
+
+    def unanswered(self, count: str, text: str) -> None:
+        """Count a frame as "bad" or "failed"."""
+        with self._lock:
+            self._counts[count] += 1
+            self._recent[count] = Problem(Level.WARN, text)
+            self._unanswered = Problem(Level.ERROR, text)
+
+    def report(self, busy_s: float, why_silent: Callable[[], str]) -> Report:
+        """Judge the time since the last report. `busy_s` is the time spent on the frame in hand."""
+        with self._lock:
+            recent, self._recent = list(self._recent.values()), {}
+            timings, self._timings = self._timings, []
+            lost = self._stamps.lost_share()
+            silent = not busy_s and self._is_silent()
+            values = {
+                "received_hz": f"{self._rate_hz(self._arrivals_s):.1f}",
+                "answered_hz": f"{self._rate_hz(self._answers_s):.1f}",
+                **{f"frames_{name}": str(self._counts[name]) for name in COUNTS},
+                "lost_percent": f"{lost * 100:.0f}",
+            }
+            problems = self._work_problems(busy_s, bool(timings))
+        if silent:
+            problems.insert(0, Problem(Level.ERROR, why_silent()))
+        elif lost >= LOSS_WORTH_REPORTING:
+            text = (
+                f"about {lost:.0%} of the camera's frames are lost on the way; raise "
+                "net.core.rmem_max, or on Fast DDS give the camera config/fastdds_camera.xml "
+                "(see 'Lost frames' in docs/troubleshooting.md)"
+            )
+            problems.append(Problem(Level.WARN, text))
+        said = [problem.text for problem in problems]
+        problems += [problem for problem in recent if problem.text not in said]
+        for name, column in zip(Timing._fields, zip(*timings, strict=True), strict=False):
+            if known := [value for value in column if value is not None]:
+                values[name] = f"{median(known):.2f}"
+        return Report(sorted(problems, key=lambda problem: -problem.level), values)
+
+    def _work_problems(self, busy_s: float, answered_lately: bool) -> list[Problem]:
+        if busy_s > STALLED_S and self._counts["answered"]:
+            text = f"no answer: one frame has taken {busy_s:.0f} s; check the load and the backend"
+            return [Problem(Level.ERROR, text)]
+        if busy_s > STALLED_S:
+            return [Problem(Level.WARN, "still preparing the network for the first frame")]
+        if self._unanswered and not answered_lately:
+            return [self._unanswered]
+        return []
+
+    def _is_silent(self) -> bool:
+        arrivals = list(self._arrivals_s)[-6:]
+        gaps = [later - earlier for earlier, later in pairwise(arrivals)]
+        # A mapping camera may take one picture every few seconds.
+        patience_s = max(SILENT_S, 2 * median(gaps)) if len(gaps) >= 3 else SILENT_S
+        last_s = max([self._started_s, *arrivals, *list(self._answers_s)[-1:]])
+        return self._clock() - last_s > patience_s
+
+    def _rate_hz(self, times_s: deque[float]) -> float:
+        now = self._clock()
+        recent = [moment for moment in times_s if now - moment < _RATE_WINDOW_S]
+        if len(recent) < 2:
+            return len(recent) / _RATE_WINDOW_S
+        # Once frames stop, the rate decays instead of standing at its last value.
+        span_s = max(recent[-1] - recent[0], (now - recent[0]) * (len(recent) - 1) / len(recent))
+        return (len(recent) - 1) / span_s if span_s else 0.0
+
+    @property
+    def has_answered(self) -> bool:
+        return bool(self._counts["answered"])

@@ -1,0 +1,1 @@
+"""The overlay node, which draws the boxes on the frames."""

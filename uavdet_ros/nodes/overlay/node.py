@@ -1,0 +1,99 @@
+"""The overlay node: frames with their boxes drawn, as JPEG, for as long as someone listens."""
+
+from contextlib import suppress
+
+import cv2
+from rclpy.node import Node
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import CompressedImage
+from vision_msgs.msg import Detection2DArray, LabelInfo
+
+from uavdet_ros.nodes.common import qos, topics
+from uavdet_ros.nodes.common.camera_subscription import CameraSubscription, Picture, resolve_topic
+from uavdet_ros.nodes.common.class_numbers import renumbered
+from uavdet_ros.nodes.common.clock import steady_timer
+from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
+from uavdet_ros.nodes.overlay.pairing import Pairing
+from uavdet_ros.nodes.params.node_parameters import NodeParameters
+from uavdet_ros.nodes.params.parameters import OVERLAY
+from uavdet_ros.perception.drawing import draw_detections
+from uavdet_ros.perception.frame import BadFrame
+from uavdet_ros.tracking.trails import Trails
+from uavdet_ros.wire.detections import read_tracks
+from uavdet_ros.wire.header import read_header
+from uavdet_ros.wire.images import write_compressed_image
+
+_POLL_S = 0.25
+_JPEG_QUALITY = 90
+
+
+class Overlay(Node):
+    """With no listener it takes no frames, so it costs the camera nothing.
+
+    It draws the tracks while something publishes them, and otherwise the detections.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("overlay", namespace=topics.NAMESPACE)
+        self._image_topic = NodeParameters(self, OVERLAY)["image_topic"]
+        resolve_topic(self, self._image_topic)
+        self._annotated = self.create_publisher(CompressedImage, topics.ANNOTATED, qos.PICTURES)
+        self._inputs: tuple[Subscription, CameraSubscription] | None = None
+        self._pairing: Pairing[Picture, bytes] = Pairing()
+        self._class_names: list[str] = []
+        self._boxes_topic = topics.DETECTIONS
+        self._trails = Trails()
+        self.create_subscription(LabelInfo, topics.LABEL_INFO, self._on_labels, qos.LATCHED)
+        steady_timer(self, _POLL_S, self._follow_listeners)
+
+    def close(self) -> None:
+        if self._inputs:
+            detections, camera = self._inputs
+            self.destroy_subscription(detections)
+            camera.close()
+        self._inputs, self._pairing = None, Pairing()
+
+    def _follow_listeners(self) -> None:
+        listening = self._annotated.get_subscription_count()
+        tracking = self.count_publishers(self.resolve_topic_name(topics.TRACKS))
+        topic = topics.TRACKS if tracking else topics.DETECTIONS
+        if not listening or topic != self._boxes_topic:
+            self.close()
+        self._boxes_topic = topic
+        if listening and not self._inputs:
+            self._inputs = (
+                self.create_subscription(
+                    Detection2DArray, topic, self._on_boxes, qos.RESULTS, raw=True
+                ),
+                CameraSubscription(self, self._image_topic, self._on_picture, qos.PICTURES.depth),
+            )
+
+    def _on_labels(self, labels: LabelInfo) -> None:
+        self._class_names = [each.class_name for each in labels.class_map]
+
+    def _on_picture(self, picture: Picture) -> None:
+        with suppress(BadFrame):  # the detector reports it
+            header = read_header(picture.cdr)
+            if boxes := self._pairing.add_picture(header, picture, len(picture.cdr)):
+                self._draw(picture, boxes)
+
+    def _on_boxes(self, boxes: bytes) -> None:
+        with suppress(BadFrame):
+            if picture := self._pairing.add_boxes(read_header(boxes), boxes):
+                self._draw(picture, boxes)
+
+    def _draw(self, picture: Picture, boxes: bytes) -> None:
+        header, frame = picture.read()
+        bgr = frame.to_bgr()
+        _, detections, names, ids = read_tracks(boxes)
+        # Numbering the classes as the model does keeps each one's colour from frame to frame.
+        detections = renumbered(detections, names, self._class_names)
+        if self._boxes_topic == topics.TRACKS:
+            self._trails.draw(bgr, detections, ids.astype("S20"), header.stamp_ns)
+        draw_detections(bgr, detections, self._class_names)
+        _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+        self._annotated.publish(write_compressed_image(header, jpeg.tobytes()))
+
+
+def main() -> None:
+    run_node(Overlay, STOP_GRACE_S)

@@ -1,0 +1,100 @@
+"""Declares a node's parameters to ROS, and validates them at start-up and on every change."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.nodes.params.declaration import Declared, nearest, unknown_name
+from uavdet_ros.nodes.params.params_file import belongs_to_ros
+
+Values = dict[str, Any]
+
+
+class NodeParameters:
+    """The current values, by name.
+
+    `on_change` gets all the values as they would be after a change. It refuses the change by
+    raising UavdetError, and otherwise applies it.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        declarations: Mapping[str, Declared],
+        on_change: Callable[[Values], None] = lambda values: None,
+    ) -> None:
+        self._node = node
+        self._declarations = declarations
+        self._on_change = on_change
+        self.values: Values = {name: declared.default for name, declared in declarations.items()}
+        given = self._given_at_start()
+        self._given = set(given)
+        self.values.update(given)
+        for name, declared in declarations.items():
+            node.declare_parameter(
+                name, self.values[name], _descriptor(declared), ignore_override=True
+            )
+        node.add_on_set_parameters_callback(self._change)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.values[name]
+
+    def set_default(self, name: str, value: Any) -> None:
+        """Set a parameter, unless the user has."""
+        if name not in self._given:
+            self._node.set_parameters([Parameter(name, value=value)])
+            self._given.discard(name)
+
+    def _given_at_start(self) -> Values:
+        given = {}
+        # rclpy has no public view of the overrides that nothing declares, and drops them silently.
+        for name, parameter in self._node._parameter_overrides.items():
+            if name in self._declarations:
+                if parameter.value is not None:
+                    given[name] = self._declarations[name].check(parameter.value)
+            elif nearest(name, self._declarations):
+                raise unknown_name("parameter", name, self._declarations)
+            elif not belongs_to_ros(name):
+                # An enclosing launch file may set it for every node.
+                self._node.get_logger().warning(f"ignoring {name!r}, which is not a parameter here")
+        return given
+
+    def _change(self, parameters: list[Parameter]) -> SetParametersResult:
+        try:
+            changes = {
+                parameter.name: self._declarations[parameter.name].check(parameter.value)
+                for parameter in parameters
+                if parameter.name in self._declarations
+            }
+            self._on_change({**self.values, **changes})
+        except UavdetError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.values.update(changes)
+        self._given.update(changes)
+        return SetParametersResult(successful=True)
+
+
+def _descriptor(declared: Declared) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
+        description=declared.description,
+        additional_constraints=declared.expected,
+        read_only=declared.applies == "start",
+        # ROS would refuse 1 for 1.0, and an empty list. Declared.check enforces the type instead.
+        dynamic_typing=declared.kind in (float, list),
+    )
+    if declared.limits:
+        low, high = map(declared.kind, declared.limits)
+        if declared.kind is float:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+        else:
+            descriptor.integer_range = [IntegerRange(from_value=low, to_value=high)]
+    return descriptor

@@ -1,0 +1,229 @@
+"""Every node's parameters, and the launch file's own arguments."""
+
+from uavdet_ros.backends.choice import BACKENDS, PRECISIONS, Choice
+from uavdet_ros.nodes.common.topics import NAMESPACE
+from uavdet_ros.nodes.params.declaration import Declared, by_name
+from uavdet_ros.perception.detector import MAX_BOXES, MAX_BOXES_WITH_TILES, MAX_INPUT_SIZE, Settings
+
+_CHOICE, _SETTINGS = Choice(), Settings()
+
+# Carries a stream's whole URL to the file camera. Parameters and command lines are public.
+SOURCE_VARIABLE = "UAVDET_SOURCE"
+
+IMAGE_TOPIC = Declared(
+    "image_topic",
+    str,
+    "/camera/image_raw",
+    "The camera's topic, of type sensor_msgs/Image or sensor_msgs/CompressedImage.",
+)
+USE_SIM_TIME = Declared("use_sim_time", bool, False, "Take the time from /clock.")
+
+DETECTOR = by_name(
+    IMAGE_TOPIC,
+    Declared(
+        "variant",
+        str,
+        _CHOICE.variant,
+        "The model, by name. auto takes the board's.",
+        applies="configure",
+    ),
+    Declared(
+        "board",
+        str,
+        _CHOICE.board,
+        "The board whose profile fills in what is left at auto. auto identifies this machine.",
+        applies="configure",
+    ),
+    Declared(
+        "model", str, _CHOICE.model, "A model file, used in place of variant.", applies="configure"
+    ),
+    Declared(
+        "backend",
+        str,
+        _CHOICE.backend,
+        "The inference runtime. auto tries TensorRT, OpenVINO, then ONNX Runtime.",
+        choices=("auto", *BACKENDS),
+        applies="configure",
+    ),
+    Declared(
+        "precision",
+        str,
+        _CHOICE.precision,
+        "The network's arithmetic. auto suits the board and backend.",
+        choices=("auto", *PRECISIONS),
+        applies="configure",
+    ),
+    Declared(
+        "input_size",
+        int,
+        _CHOICE.input_size,
+        "The long side that frames are scaled to, in pixels. 0 takes the board's or the model's.",
+        limits=(0, MAX_INPUT_SIZE),
+        applies="configure",
+    ),
+    Declared(
+        "tiles",
+        str,
+        _CHOICE.tiles,
+        "Also look at overlapping tiles, each one more pass of the network: none, COLUMNSxROWS, "
+        "or auto, which keeps nearly every pixel of a large frame.",
+        applies="configure",
+    ),
+    Declared(
+        "score_threshold",
+        float,
+        _SETTINGS.score_threshold,
+        "The lowest score published. Unless given, it is the model's own.",
+        limits=(0, 1),
+        applies="at once",
+    ),
+    Declared(
+        "classes",
+        list,
+        list(_SETTINGS.classes),
+        "The class names to publish. Empty publishes all.",
+        applies="at once",
+    ),
+    Declared(
+        "max_boxes",
+        int,
+        MAX_BOXES,
+        "The most boxes published for one frame, best first. "
+        f"With tiles it is {MAX_BOXES_WITH_TILES} unless given.",
+        limits=(1, 100_000),
+        applies="at once",
+    ),
+    Declared(
+        "max_rate_hz",
+        float,
+        0.0,
+        "The most frames processed each second, to save power and heat. 0 sets no limit.",
+        limits=(0, 1000),
+        applies="at once",
+    ),
+    Declared(
+        "autostart",
+        bool,
+        True,
+        "Configure and activate at start-up. false leaves that to a lifecycle manager.",
+    ),
+)
+
+SENSOR_TOPICS = by_name(
+    Declared(
+        "camera_info_topic",
+        str,
+        "",
+        "The camera's sensor_msgs/CameraInfo. Empty takes camera_info beside image_topic.",
+    ),
+    Declared("range_topic", str, "", "A sensor_msgs/Range to the ground, which sets its height."),
+    Declared(
+        "fix_topic",
+        str,
+        "/mavros/global_position/global",
+        "The aircraft's sensor_msgs/NavSatFix, which gives targets a latitude and longitude.",
+    ),
+)
+SENSORS = Declared(
+    "sensors",
+    bool,
+    None,
+    "Record TF, the calibration, the range and the fix with the frames, or play them from a bag. "
+    "Unless given, it follows targets.",
+)
+
+FILE_CAMERA = by_name(
+    IMAGE_TOPIC,
+    Declared(
+        "source", str, "", "A video, image, folder, bag, device or URL to play as the camera."
+    ),
+    Declared(
+        "source_rate_hz",
+        float,
+        0.0,
+        "Frames played each second. 0 keeps the source's own pace.",
+        limits=(0, 1000),
+    ),
+    Declared(
+        "wait_for",
+        list,
+        [],
+        "Nodes that must subscribe to the image topic, or to played, before playing starts.",
+    ),
+    SENSORS,
+    *SENSOR_TOPICS.values(),
+)
+
+TARGETS = by_name(
+    IMAGE_TOPIC,
+    *SENSOR_TOPICS.values(),
+    Declared(
+        "camera_axes",
+        str,
+        "auto",
+        "The axes of the image's frame: optical has z forward, and body has x forward and z up. "
+        "auto takes body if the frame's name has link in it and not optical.",
+        choices=("auto", "optical", "body"),
+    ),
+    Declared("world_frame", str, "map", "The TF frame of positions: x east, y north and z up."),
+    Declared(
+        "ground_z_m",
+        float,
+        0.0,
+        "The ground's height in world_frame, until range_topic gives one.",
+        limits=(-10_000, 10_000),
+        applies="at once",
+    ),
+    Declared(
+        "position_sigma_m",
+        float,
+        0.5,
+        "The standard deviation of the camera's position, on each axis.",
+        limits=(0, 100),
+        applies="at once",
+    ),
+    Declared(
+        "attitude_sigma_deg",
+        float,
+        1.0,
+        "The standard deviation of the camera's attitude, about each axis.",
+        limits=(0, 30),
+        applies="at once",
+    ),
+    Declared(
+        "ground_sigma_m",
+        float,
+        0.5,
+        "The standard deviation of the ground's height.",
+        limits=(0, 100),
+        applies="at once",
+    ),
+)
+
+OVERLAY = by_name(IMAGE_TOPIC)
+
+RECORDER = by_name(
+    IMAGE_TOPIC,
+    Declared("record_dir", str, ".", "The folder in which each recording gets a new bag."),
+    SENSORS,
+    *SENSOR_TOPICS.values(),
+)
+
+NODES = {
+    "detector": DETECTOR,
+    "file_camera": FILE_CAMERA,
+    "targets": TARGETS,
+    "overlay": OVERLAY,
+    "recorder": RECORDER,
+}
+
+# Every parameter is also a launch argument. These choose what is launched.
+LAUNCH_ONLY = by_name(
+    Declared("targets", bool, False, "Start the node that tracks objects and places them."),
+    Declared("overlay", bool, False, "Start the node that draws the boxes on the frames."),
+    Declared("record", bool, False, "Record frames and results to a bag."),
+    Declared("namespace", str, NAMESPACE, "The namespace of the nodes and their topics."),
+    Declared("params_file", str, "", "A ROS 2 parameter file for these nodes."),
+)
+PARAMETERS = {**DETECTOR, **FILE_CAMERA, **TARGETS, **RECORDER, USE_SIM_TIME.name: USE_SIM_TIME}
+LAUNCH_ARGUMENTS = {**PARAMETERS, **LAUNCH_ONLY}

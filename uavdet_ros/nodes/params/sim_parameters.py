@@ -1,0 +1,28 @@
+"""The simulator node's parameters, and the arguments of sim.launch.py."""
+
+from dataclasses import replace
+
+from uavdet_ros.nodes.params.declaration import Declared, by_name
+from uavdet_ros.nodes.params.parameters import FILE_CAMERA, LAUNCH_ARGUMENTS, RECORDER
+from uavdet_ros.simulation import options
+from uavdet_ros.simulation.options import HELP, Flight
+
+SIMULATOR = by_name(
+    Declared("seed", int, Flight.seed, HELP["seed"], limits=options.SEEDS),
+    Declared("height", float, options.DEFAULT_HEIGHT_M, HELP["height"], limits=options.HEIGHTS_M),
+    Declared("tilt", float, options.DEFAULT_TILT_DEG, HELP["tilt"], limits=options.TILTS_DEG),
+    Declared("rate_hz", float, Flight.rate_hz, HELP["rate_hz"], limits=options.RATES_HZ),
+    Declared("gui", bool, False, "Open Gazebo's window. Closing it ends the launch."),
+)
+# The simulation is the camera and the clock.
+_NOT_IN_SIMULATION = {
+    *FILE_CAMERA.keys() - RECORDER,
+    "image_topic",
+    "camera_info_topic",
+    "use_sim_time",
+}
+SIM_ARGUMENTS = {
+    **SIMULATOR,
+    **{name: each for name, each in LAUNCH_ARGUMENTS.items() if name not in _NOT_IN_SIMULATION},
+    "targets": replace(LAUNCH_ARGUMENTS["targets"], default=True),
+}

@@ -1,0 +1,1 @@
+"""Nodes that play a source through the detector and score the result."""

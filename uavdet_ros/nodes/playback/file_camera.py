@@ -1,0 +1,133 @@
+"""The file camera: plays a video, folder, bag, device or stream on the image topic."""
+
+import os
+import threading
+from concurrent.futures import Future
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.time import Time
+from sensor_msgs.msg import Image, TimeReference
+from vision_msgs.msg import Detection2DArray
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bag_source import BagSource
+from uavdet_ros.media.sources import Source, SourceFrame, open_source, without_credentials
+from uavdet_ros.nodes.common import qos, topics
+from uavdet_ros.nodes.common.camera_subscription import resolve_topic
+from uavdet_ros.nodes.common.clock import now_ns, steady_timer
+from uavdet_ros.nodes.common.runner import STOP_GRACE_S, Finished, run_node
+from uavdet_ros.nodes.common.sensors import sensor_channels
+from uavdet_ros.nodes.common.transport import tune_sending
+from uavdet_ros.nodes.params.node_parameters import NodeParameters
+from uavdet_ros.nodes.params.parameters import FILE_CAMERA, SOURCE_VARIABLE
+from uavdet_ros.nodes.playback.bag_sensors import BagSensors
+from uavdet_ros.nodes.playback.player import Player
+from uavdet_ros.wire.header import Header, read_header
+from uavdet_ros.wire.images import write_image
+
+FRAME_ID = "camera_optical"
+_TICK_S = 0.1
+# The listeners discover one another a little later than this node discovers them.
+_SETTLE_TICKS = 3
+_IMPATIENT_TICKS = 100
+
+
+class FileCamera(Node):
+    def __init__(self) -> None:
+        super().__init__("file_camera", namespace=topics.NAMESPACE)
+        values = NodeParameters(self, FILE_CAMERA)
+        self._wait_for = set(values["wait_for"])
+        self._source = self._open(values["source"], resolve_topic(self, values["image_topic"]))
+        self._player = Player(self._source, values["source_rate_hz"], self._send, self._warn)
+        self._playing: Future[None] | None = None
+        self._thread = threading.Thread(target=self._play, name="player", daemon=True)
+        self._ticks = self._ready_ticks = self._stamp_ns = 0
+        self.create_subscription(
+            Detection2DArray,
+            topics.DETECTIONS,
+            lambda cdr: self._player.answered(read_header(cdr).stamp_ns),
+            qos.RESULTS,
+            raw=True,
+        )
+        self._played = self.create_publisher(TimeReference, topics.PLAYED, qos.PLAYED)
+        self._images = self.create_publisher(Image, values["image_topic"], qos.PICTURES)
+        self._sensors: BagSensors | None = None
+        if values["sensors"] and isinstance(self._source, BagSource):
+            self._sensors = BagSensors(self, self._source, sensor_channels(self, values))
+        steady_timer(self, _TICK_S, self._tick)
+
+    def close(self) -> None:
+        self._player.stop()
+        if self._playing:
+            self._thread.join()
+
+    def _open(self, source: str, image_topic: str) -> Source:
+        whole = os.environ.get(SOURCE_VARIABLE, "")
+        source = whole if without_credentials(whole) == source else source
+        try:
+            return open_source(source, self._warn)
+        except UavdetError:
+            if "://" in source:
+                raise
+            # The image topic chooses among the cameras of a bag that has several.
+            return open_source(source, self._warn, image_topic)
+
+    def _tick(self) -> None:
+        if self._playing is None:
+            self._start_when_heard()
+        elif self._playing.done():
+            self._playing.result()
+            self.get_logger().info(f"played {self._player.frames_sent} frames")
+            raise Finished
+
+    def _start_when_heard(self) -> None:
+        watching, following = (
+            {each.node_name for each in self.get_subscriptions_info_by_topic(publisher.topic_name)}
+            for publisher in (self._images, self._played)
+        )
+        missing = self._wait_for - watching - following
+        # The recorder takes frames from its start, but hears answers only once it follows.
+        missing |= (self._wait_for & {"recorder"}) - (watching & following)
+        ready = not missing and self._images.get_subscription_count() > 0
+        self._ticks += 1
+        self._ready_ticks = self._ready_ticks + 1 if ready else 0
+        if self._ready_ticks > _SETTLE_TICKS:
+            self.get_logger().info(f"playing {self._source.name} on {self._images.topic_name}")
+            self._playing = Future()
+            self._thread.start()
+        elif self._ticks == _IMPATIENT_TICKS and not ready:
+            awaited = ", ".join(sorted(missing)) or "a node"
+            self.get_logger().info(f"waiting for {awaited} to subscribe before playing")
+
+    def _play(self) -> None:
+        assert self._playing is not None
+        try:
+            self._player.play()
+            # A recorder may still be receiving the last frame.
+            self._images.wait_for_all_acked(Duration(nanoseconds=500_000_000))
+        except Exception as error:
+            self._playing.set_exception(error)
+        else:
+            self._playing.set_result(None)
+
+    def _send(self, frame: SourceFrame) -> int:
+        # Stamps identify frames, so they differ even while simulated time stands still.
+        self._stamp_ns = max(now_ns(self), self._stamp_ns + 1)
+        played = TimeReference(source=frame.name.encode(errors="replace").decode())
+        played.header.stamp = stamp = Time(nanoseconds=self._stamp_ns).to_msg()
+        played.header.frame_id = frame_id = self._source.frame_id or FRAME_ID
+        if self._sensors:
+            self._sensors.play(frame.stamp_ns or 0, self._stamp_ns)
+        played.time_ref = Time(nanoseconds=max(frame.stamp_ns or 0, 0)).to_msg()
+        self._played.publish(played)
+        self._images.publish(write_image(Header(stamp.sec, stamp.nanosec, frame_id), frame.frame))
+        return self._stamp_ns
+
+    def _warn(self, text: str) -> None:
+        self.get_logger().warning(text)
+
+
+def main() -> None:
+    tune_sending(os.environ)
+    run_node(FileCamera, STOP_GRACE_S)

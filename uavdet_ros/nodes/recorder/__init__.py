@@ -1,0 +1,1 @@
+"""The recorder node, which writes frames and results to a bag."""

@@ -1,0 +1,1 @@
+"""Nodes that connect Gazebo to ROS."""

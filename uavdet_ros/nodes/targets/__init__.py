@@ -1,0 +1,1 @@
+"""The targets node, which tracks objects and places them on the ground."""
