@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from uavdet_ros.nodes.detector.health import Health, Level, Timing
+from uavdet_ros.nodes.detector.health import FrameTiming, Health, Level
 
-TIMING = Timing(50, 5, 1, 0, 2, 40, 1, 1, 4)
+TIMING = FrameTiming(50, 5, 1, 0, 2, 40, 1, 1, 4)
 EPOCH_S = 1_700_000_000
 
 

@@ -4,7 +4,7 @@ import pytest
 from small_model import picture
 
 from uavdet_ros.backends.choice import Choice, open_detector
-from uavdet_ros.nodes.common.camera_subscription import Picture
+from uavdet_ros.nodes.common.camera_subscription import ImageMessage
 from uavdet_ros.nodes.common.topics import RAW_IMAGE_TYPE
 from uavdet_ros.nodes.detector.health import Health
 from uavdet_ros.nodes.detector.pipeline import Arrival, Pipeline
@@ -29,7 +29,7 @@ def flown(small_model):
 
     def process(cdr=CDR):
         now = time.perf_counter()
-        pipeline.process(Arrival(Picture(cdr, RAW_IMAGE_TYPE), now, now, None), health)
+        pipeline.process(Arrival(ImageMessage(cdr, RAW_IMAGE_TYPE), now, now, None), health)
         return health.report(0, str)
 
     return pipeline, process, published

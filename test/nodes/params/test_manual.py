@@ -2,7 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
-from uavdet_ros.nodes.detector.health import COUNTS, Timing
+from uavdet_ros.nodes.detector.health import COUNTS, FrameTiming
 from uavdet_ros.nodes.params.parameters import LAUNCH_ARGUMENTS
 from uavdet_ros.nodes.params.params_file import read_params_file
 
@@ -16,7 +16,7 @@ def test_the_tables_are_current():
 
 
 def test_every_argument_and_diagnostic_figure_is_described():
-    names = [*LAUNCH_ARGUMENTS, *Timing._fields, *(f"frames_{count}" for count in COUNTS)]
+    names = [*LAUNCH_ARGUMENTS, *FrameTiming._fields, *(f"frames_{count}" for count in COUNTS)]
     assert [name for name in names if f"`{name}`" not in PAGE] == []
 
 

@@ -22,7 +22,7 @@ _POLL_S = 0.25
 _MESSAGES = {RAW_IMAGE_TYPE: Image, COMPRESSED_IMAGE_TYPE: CompressedImage}
 
 
-class Picture(NamedTuple):
+class ImageMessage(NamedTuple):
     """A camera's message, still serialised."""
 
     cdr: bytes
@@ -58,14 +58,14 @@ class CameraSubscription:
 
     A reliable subscriber gets nothing from a best-effort camera, and a best-effort one loses
     most large frames from a reliable camera, so no fixed choice works.
-    With `own_thread`, `on_picture` is called from a `Receiver`'s thread.
+    With `own_thread`, `on_image` is called from a `Receiver`'s thread.
     """
 
     def __init__(
         self,
         node: Node,
         topic: str,
-        on_picture: Callable[[Picture], None],
+        on_image: Callable[[ImageMessage], None],
         depth: int,
         own_thread: bool = False,
     ) -> None:
@@ -73,7 +73,7 @@ class CameraSubscription:
         self.link: Link | None = None
         self._node = node
         self._given_topic = topic  # ROS applies remapping itself, and must not do so twice
-        self._on_picture = on_picture
+        self._on_image = on_image
         self._depth = depth
         self._own_thread = own_thread
         self._unsubscribe: Callable[[], object] = lambda: None
@@ -114,7 +114,7 @@ class CameraSubscription:
         arguments = (
             _MESSAGES[link.type_name],
             self._given_topic,
-            lambda cdr: self._on_picture(Picture(cdr, link.type_name)),
+            lambda cdr: self._on_image(ImageMessage(cdr, link.type_name)),
             qos.camera(link.reliable, self._depth),
         )
         if self._own_thread:

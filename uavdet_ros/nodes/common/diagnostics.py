@@ -9,7 +9,7 @@ from rclpy.time import Time
 
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.detector.health import Level, Problem, Report
+from uavdet_ros.nodes.detector.health import HealthReport, Level, Problem
 
 _FORGET_S = 60.0
 
@@ -20,7 +20,7 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, qos.RESULTS)
         self._last_seen_s: dict[str, float] = {}
 
-    def publish(self, report: Report, hardware_id: str, when_well: str = "detecting") -> None:
+    def publish(self, report: HealthReport, hardware_id: str, when_well: str = "detecting") -> None:
         level = max((problem.level for problem in report.problems), default=Level.OK)
         status = DiagnosticStatus(
             level=bytes([level]),

@@ -5,7 +5,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 # Reliable publishers match both reliable and best-effort subscribers.
 RESULTS = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 EVERY_FRAME = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
-PICTURES = QoSProfile(depth=5, reliability=ReliabilityPolicy.RELIABLE)
+IMAGES = QoSProfile(depth=5, reliability=ReliabilityPolicy.RELIABLE)
 LATCHED = QoSProfile(
     depth=1, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )

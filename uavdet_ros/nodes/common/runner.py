@@ -19,7 +19,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.nodes.common import transport
 from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.common.stopping import stop_request
+from uavdet_ros.nodes.common.shutdown import stop_request
 
 STOP_GRACE_S = 1.5
 _SPIN_S = 0.1

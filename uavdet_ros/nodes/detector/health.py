@@ -29,7 +29,7 @@ class Problem(NamedTuple):
     text: str
 
 
-class Timing(NamedTuple):
+class FrameTiming(NamedTuple):
     """Where one frame's time went."""
 
     age_ms: float | None  # from its stamp to its boxes' publication; None if the stamp is no use
@@ -43,7 +43,7 @@ class Timing(NamedTuple):
     host_ms: float  # all of the node's own work on it but the network
 
 
-class Report(NamedTuple):
+class HealthReport(NamedTuple):
     problems: list[Problem]  # worst first
     values: dict[str, str]
 
@@ -59,7 +59,7 @@ class Health:
         self._arrivals_s: deque[float] = deque(maxlen=256)
         self._answers_s: deque[float] = deque(maxlen=256)
         self._stamps = StampWatch()
-        self._timings: list[Timing] = []
+        self._timings: list[FrameTiming] = []
         self._recent: dict[str, Problem] = {}  # since the last report
         self._unanswered: Problem | None = None  # why the latest frame got no answer
 
@@ -79,7 +79,7 @@ class Health:
         with self._lock:
             self._counts["skipped"] += 1
 
-    def answered(self, timing: Timing, saturated: bool) -> None:
+    def answered(self, timing: FrameTiming, saturated: bool) -> None:
         with self._lock:
             self._counts["answered"] += 1
             self._answers_s.append(self._clock())
@@ -99,7 +99,7 @@ class Health:
             self._recent[count] = Problem(Level.WARN, text)
             self._unanswered = Problem(Level.ERROR, text)
 
-    def report(self, busy_s: float, why_silent: Callable[[], str]) -> Report:
+    def report(self, busy_s: float, why_silent: Callable[[], str]) -> HealthReport:
         """Judge the time since the last report. `busy_s` is the time spent on the frame in hand."""
         with self._lock:
             recent, self._recent = list(self._recent.values()), {}
@@ -124,10 +124,10 @@ class Health:
             problems.append(Problem(Level.WARN, text))
         said = [problem.text for problem in problems]
         problems += [problem for problem in recent if problem.text not in said]
-        for name, column in zip(Timing._fields, zip(*timings, strict=True), strict=False):
+        for name, column in zip(FrameTiming._fields, zip(*timings, strict=True), strict=False):
             if known := [value for value in column if value is not None]:
                 values[name] = f"{median(known):.2f}"
-        return Report(sorted(problems, key=lambda problem: -problem.level), values)
+        return HealthReport(sorted(problems, key=lambda problem: -problem.level), values)
 
     def _work_problems(self, busy_s: float, answered_lately: bool) -> list[Problem]:
         if busy_s > STALLED_S and self._counts["answered"]:
@@ -142,7 +142,7 @@ class Health:
     def _is_silent(self) -> bool:
         arrivals = list(self._arrivals_s)[-6:]
         gaps = [later - earlier for earlier, later in pairwise(arrivals)]
-        # A mapping camera may take one picture every few seconds.
+        # A mapping camera may take one image every few seconds.
         patience_s = max(SILENT_S, 2 * median(gaps)) if len(gaps) >= 3 else SILENT_S
         last_s = max([self._started_s, *arrivals, *list(self._answers_s)[-1:]])
         return self._clock() - last_s > patience_s

@@ -13,7 +13,7 @@ from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
 from uavdet_ros.nodes.detector.camera_watch import CameraWatch
-from uavdet_ros.nodes.detector.health import Level, Problem, Report
+from uavdet_ros.nodes.detector.health import HealthReport, Level, Problem
 from uavdet_ros.nodes.detector.managed_node import ManagedNode
 from uavdet_ros.nodes.detector.model_topics import ModelTopics
 from uavdet_ros.nodes.detector.pipeline import Pipeline
@@ -104,9 +104,9 @@ class DetectorNode(ManagedNode):
             if not (report.problems or self._watch.has_answered):
                 report.problems.append(Problem(Level.WARN, "waiting for the first frame"))
         elif self.failure:
-            report = Report([Problem(Level.ERROR, self.failure)], {})
+            report = HealthReport([Problem(Level.ERROR, self.failure)], {})
         else:
-            report = Report([Problem(Level.WARN, "not active, so not detecting")], {})
+            report = HealthReport([Problem(Level.WARN, "not active, so not detecting")], {})
         report.values.update(self._model_values())
         self._diagnostics.publish(report, self._plan.board.name if self._plan else "")
 

@@ -6,8 +6,8 @@ from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.common.camera_subscription import Picture
-from uavdet_ros.nodes.detector.health import Health, Timing
+from uavdet_ros.nodes.common.camera_subscription import ImageMessage
+from uavdet_ros.nodes.detector.health import FrameTiming, Health
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
@@ -15,9 +15,9 @@ from uavdet_ros.wire.detections import DetectionWriter
 
 
 class Arrival(NamedTuple):
-    picture: Picture
+    image: ImageMessage
     called_s: float  # perf_counter when the subscription's callback began
-    offered_s: float  # and when it handed the picture over
+    offered_s: float  # and when it handed the image over
     transport_ms: float | None
 
 
@@ -75,7 +75,7 @@ class Pipeline:
             self.detector = self._open_detector()
             self._is_open = True
         started = perf_counter()
-        header, frame = arrival.picture.read(self.detector.decode_size)
+        header, frame = arrival.image.read(self.detector.decode_size)
         decoded = perf_counter()
         settings, candidates = self.settings, self._candidates
         tracked = candidates is not None and candidates.get_subscription_count() > 0
@@ -94,7 +94,7 @@ class Pipeline:
         self._has_worked = True
         in_node_ms = (published - arrival.called_s) * 1e3
         wait_ms = (started - arrival.offered_s) * 1e3
-        timing = Timing(
+        timing = FrameTiming(
             age_ms=None if arrival.transport_ms is None else arrival.transport_ms + in_node_ms,
             transport_ms=arrival.transport_ms,
             wait_ms=wait_ms,

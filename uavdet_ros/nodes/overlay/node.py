@@ -9,8 +9,12 @@ from sensor_msgs.msg import CompressedImage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import CameraSubscription, Picture, resolve_topic
-from uavdet_ros.nodes.common.class_numbers import renumbered
+from uavdet_ros.nodes.common.camera_subscription import (
+    CameraSubscription,
+    ImageMessage,
+    resolve_topic,
+)
+from uavdet_ros.nodes.common.class_ids import renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
 from uavdet_ros.nodes.overlay.pairing import Pairing
@@ -37,9 +41,9 @@ class Overlay(Node):
         super().__init__("overlay", namespace=topics.NAMESPACE)
         self._image_topic = NodeParameters(self, OVERLAY)["image_topic"]
         resolve_topic(self, self._image_topic)
-        self._annotated = self.create_publisher(CompressedImage, topics.ANNOTATED, qos.PICTURES)
+        self._annotated = self.create_publisher(CompressedImage, topics.ANNOTATED, qos.IMAGES)
         self._inputs: tuple[Subscription, CameraSubscription] | None = None
-        self._pairing: Pairing[Picture, bytes] = Pairing()
+        self._pairing: Pairing[ImageMessage, bytes] = Pairing()
         self._class_names: list[str] = []
         self._boxes_topic = topics.DETECTIONS
         self._trails = Trails()
@@ -65,25 +69,25 @@ class Overlay(Node):
                 self.create_subscription(
                     Detection2DArray, topic, self._on_boxes, qos.RESULTS, raw=True
                 ),
-                CameraSubscription(self, self._image_topic, self._on_picture, qos.PICTURES.depth),
+                CameraSubscription(self, self._image_topic, self._on_image, qos.IMAGES.depth),
             )
 
     def _on_labels(self, labels: LabelInfo) -> None:
         self._class_names = [each.class_name for each in labels.class_map]
 
-    def _on_picture(self, picture: Picture) -> None:
+    def _on_image(self, image: ImageMessage) -> None:
         with suppress(BadFrame):  # the detector reports it
-            header = read_header(picture.cdr)
-            if boxes := self._pairing.add_picture(header, picture, len(picture.cdr)):
-                self._draw(picture, boxes)
+            header = read_header(image.cdr)
+            if boxes := self._pairing.add_image(header, image, len(image.cdr)):
+                self._draw(image, boxes)
 
     def _on_boxes(self, boxes: bytes) -> None:
         with suppress(BadFrame):
-            if picture := self._pairing.add_boxes(read_header(boxes), boxes):
-                self._draw(picture, boxes)
+            if image := self._pairing.add_boxes(read_header(boxes), boxes):
+                self._draw(image, boxes)
 
-    def _draw(self, picture: Picture, boxes: bytes) -> None:
-        header, frame = picture.read()
+    def _draw(self, image: ImageMessage, boxes: bytes) -> None:
+        header, frame = image.read()
         bgr = frame.to_bgr()
         _, detections, names, ids = read_tracks(boxes)
         # Numbering the classes as the model does keeps each one's colour from frame to frame.

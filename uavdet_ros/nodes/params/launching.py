@@ -16,7 +16,7 @@ from rclpy.exceptions import InvalidNamespaceException
 from rclpy.validate_namespace import validate_namespace
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.common.stopping import LAUNCH_PID_VARIABLE
+from uavdet_ros.nodes.common.shutdown import LAUNCH_PID_VARIABLE
 from uavdet_ros.nodes.params.declaration import Declared, unknown_name
 
 PACKAGE = "uavdet_ros"

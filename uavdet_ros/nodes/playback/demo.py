@@ -22,7 +22,7 @@ from uavdet_ros.evaluation.replay import Playback
 from uavdet_ros.media.sources import Source, SourceFrame, open_source
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import steady_timer
-from uavdet_ros.nodes.common.played import follow_played
+from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import Finished, run_node
 from uavdet_ros.nodes.playback.demo_score import score_line
 from uavdet_ros.nodes.playback.demo_video import DemoVideo
@@ -53,8 +53,8 @@ class Demo(Node):
         self._playback = Playback(BoxLog(topics.DETECTIONS))
         subscribe = self.create_subscription
         subscribe(Detection2DArray, topics.DETECTIONS, self._on_boxes, qos.EVERY_FRAME, raw=True)
-        subscribe(CompressedImage, topics.ANNOTATED, self._on_picture, qos.EVERY_FRAME, raw=True)
-        follow_played(self, self._on_played, self._on_labels)
+        subscribe(CompressedImage, topics.ANNOTATED, self._on_image, qos.EVERY_FRAME, raw=True)
+        join_playback(self, self._on_played, self._on_labels)
         steady_timer(self, _PROGRESS_S, self._show_progress)
         steady_timer(self, 0.1, self._finish_with_launch)
         arguments = {
@@ -106,7 +106,7 @@ class Demo(Node):
         if self._scored_bag:
             self._playback.answers.add(cdr, self._answers_ns[-1])
 
-    def _on_picture(self, cdr: bytes) -> None:
+    def _on_image(self, cdr: bytes) -> None:
         self._video.add(cdr, self._indices.get(read_header(cdr).stamp_ns))
 
     def _show_progress(self) -> None:

@@ -1,4 +1,4 @@
-"""Turns the overlay's pictures into a video that keeps the source's speed."""
+"""Turns the overlay's images into a video that keeps the source's speed."""
 
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.video_writer import VideoWriter
-from uavdet_ros.nodes.common.fresh_names import fresh_path
+from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.wire.images import read_compressed_image
 
 
@@ -29,7 +29,7 @@ class DemoVideo:
         self._jobs.append(self._encoder.submit(self._write, cdr, index))
 
     def close(self) -> Path | None:
-        """Return the video's path, or None if there was no picture."""
+        """Return the video's path, or None if there was no image."""
         self._encoder.shutdown()
         folder = self._writer.path.parent
         try:
@@ -42,10 +42,10 @@ class DemoVideo:
             ) from None
         if not self._written:
             return None
-        return self._writer.path.rename(fresh_path(folder, "uavdet-demo", ".mp4"))
+        return self._writer.path.rename(unique_path(folder, "uavdet-demo", ".mp4"))
 
     def _write(self, cdr: bytes, index: int | None) -> None:
-        # The last picture stays up in place of the frames that the detector skipped.
+        # The last image stays up in place of the frames that the detector skipped.
         while self._shown is not None and self._written < (index or 0):
             self._writer.write(self._shown)
             self._written += 1

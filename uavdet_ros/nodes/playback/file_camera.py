@@ -51,7 +51,7 @@ class FileCamera(Node):
             raw=True,
         )
         self._played = self.create_publisher(TimeReference, topics.PLAYED, qos.PLAYED)
-        self._images = self.create_publisher(Image, values["image_topic"], qos.PICTURES)
+        self._images = self.create_publisher(Image, values["image_topic"], qos.IMAGES)
         self._sensors: BagSensors | None = None
         if values["sensors"] and isinstance(self._source, BagSource):
             self._sensors = BagSensors(self, self._source, sensor_channels(self, values))

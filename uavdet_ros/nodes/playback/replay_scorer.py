@@ -20,7 +20,7 @@ from uavdet_ros.evaluation.subject import Where, open_subject
 from uavdet_ros.evaluation.tables import note_lines, print_summary
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.common.played import follow_played
+from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.replay_parameters import NODE_NAME, REPLAY_SCORER
@@ -50,7 +50,7 @@ class ReplayScorer(Node):
         self.create_subscription(
             Detection2DArray, topics.DETECTIONS, self._on_detections, qos.EVERY_FRAME, raw=True
         )
-        follow_played(self, self._on_played, self._on_labels)
+        join_playback(self, self._on_played, self._on_labels)
         self.create_subscription(VisionInfo, topics.VISION_INFO, self._on_model, qos.LATCHED)
 
     def close(self) -> None:

@@ -12,13 +12,17 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import CameraSubscription, Picture, resolve_topic
+from uavdet_ros.nodes.common.camera_subscription import (
+    CameraSubscription,
+    ImageMessage,
+    resolve_topic,
+)
 from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.common.fresh_names import fresh_path
-from uavdet_ros.nodes.common.own_messages import target_array
-from uavdet_ros.nodes.common.played import follow_played
+from uavdet_ros.nodes.common.custom_messages import target_array
+from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
 from uavdet_ros.nodes.common.sensors import TF, TF_STATIC, Channel, sensor_channels
+from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import RECORDER
 
@@ -40,7 +44,7 @@ class Recorder(Node):
         self._image_topic = resolve_topic(self, values["image_topic"])
         sensors = [TF, TF_STATIC, *sensor_channels(self, values)] if values["sensors"] else []
         prefix = self.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
-        self._bag = BagWriter(fresh_path(Path(values["record_dir"]).expanduser(), prefix))
+        self._bag = BagWriter(unique_path(Path(values["record_dir"]).expanduser(), prefix))
         self._failure: str | None = None
         self._frames = 0
         for channel in (*_RESULTS, *sensors):
@@ -52,8 +56,8 @@ class Recorder(Node):
                 self._bag.latched.add(name)
             write = partial(self._write, name, channel.type_name)
             self.create_subscription(message, topic, write, profile, raw=True)
-        follow_played(self)
-        CameraSubscription(self, values["image_topic"], self._on_picture, _FRAMES_QUEUED)
+        join_playback(self)
+        CameraSubscription(self, values["image_topic"], self._on_image, _FRAMES_QUEUED)
         self.get_logger().info(f"recording to {self._bag.path.absolute()}")
 
     def close(self) -> None:
@@ -66,9 +70,9 @@ class Recorder(Node):
             raise UavdetError(self._failure)
         self.get_logger().info(f"saved {self._frames} frames in {self._bag.path.absolute()}")
 
-    def _on_picture(self, picture: Picture) -> None:
+    def _on_image(self, image: ImageMessage) -> None:
         self._frames += 1
-        self._write(self._image_topic, picture.type_name, picture.cdr)
+        self._write(self._image_topic, image.type_name, image.cdr)
 
     def _write(self, topic: str, type_name: str, cdr: bytes) -> None:
         if self._failure:

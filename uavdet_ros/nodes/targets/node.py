@@ -15,18 +15,18 @@ from visualization_msgs.msg import MarkerArray
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.class_numbers import renumbered
+from uavdet_ros.nodes.common.class_ids import renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
+from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS, target_array
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
-from uavdet_ros.nodes.common.own_messages import BUILD_COMMANDS, target_array
-from uavdet_ros.nodes.common.played import follow_played
+from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
-from uavdet_ros.nodes.detector.health import SILENT_S, Level, Problem, Report
+from uavdet_ros.nodes.detector.health import SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import TARGETS
-from uavdet_ros.nodes.targets.feeds import Feeds
+from uavdet_ros.nodes.targets.deduplication import Deduplicator
+from uavdet_ros.nodes.targets.georeference import Georeference
 from uavdet_ros.nodes.targets.poses import Poses
-from uavdet_ros.nodes.targets.surroundings import Surroundings
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD
@@ -48,10 +48,10 @@ class TargetsNode(Node):
     def __init__(self) -> None:
         super().__init__("targets", namespace=topics.NAMESPACE)
         self._values = NodeParameters(self, TARGETS)
-        self._poses = Poses(self, self._values["world_frame"], self._answer_waiting)
-        self._surroundings = Surroundings(self, self._values, self._poses)
+        self._poses = Poses(self, self._values["world_frame"], self._process_waiting)
+        self._georeference = Georeference(self, self._values, self._poses)
         self._locator = Locator(self._noise())
-        self._feeds = Feeds()
+        self._deduplicator = Deduplicator()
         self._waiting: deque[_Frame] = deque()
         self._class_names: list[str] = []
         self._threshold = DEFAULT_THRESHOLD
@@ -72,13 +72,13 @@ class TargetsNode(Node):
         for topic in (topics.CANDIDATES, topics.DETECTIONS):
             on_boxes = partial(self._on_boxes, topic)
             self.create_subscription(Detection2DArray, topic, on_boxes, qos.RESULTS, raw=True)
-        follow_played(self, on_labels=self._on_labels)
-        self._patience = steady_timer(self, _POSE_WAIT_S / 4, self._answer_waiting)
+        join_playback(self, on_labels=self._on_labels)
+        self._patience = steady_timer(self, _POSE_WAIT_S / 4, self._process_waiting)
         steady_timer(self, _REPORT_S, self._report)
 
     def close(self) -> None:
         while self._waiting:
-            self._answer(self._waiting.popleft())
+            self._process(self._waiting.popleft())
 
     def _noise(self) -> Noise:
         return Noise(*(self._values[name] for name in Noise._fields))
@@ -90,7 +90,7 @@ class TargetsNode(Node):
 
     def _on_boxes(self, topic: str, cdr: bytes) -> None:
         try:
-            if not self._feeds.takes(topic, read_header(cdr), time.monotonic()):
+            if not self._deduplicator.accepts(topic, read_header(cdr), time.monotonic()):
                 return
             header, detections, names = read_detections(cdr)
         except BadFrame as error:
@@ -99,10 +99,10 @@ class TargetsNode(Node):
             return
         detections = renumbered(detections, names, self._class_names)
         self._waiting.append(_Frame(header, detections, time.monotonic_ns()))
-        self._answer_waiting()
+        self._process_waiting()
 
-    def _answer_waiting(self) -> None:
-        """Answer the frames in order, but give a pose that is on its way a moment to arrive."""
+    def _process_waiting(self) -> None:
+        """Process the frames in order, but give a pose that is on its way a moment to arrive."""
         while self._waiting:
             header, _, arrived_ns = self._waiting[0]
             patient = time.monotonic_ns() - arrived_ns < _POSE_WAIT_S * 1e9
@@ -110,20 +110,20 @@ class TargetsNode(Node):
                 if self._patience.is_canceled():
                     self._patience.reset()
                 return
-            self._answer(self._waiting.popleft())
+            self._process(self._waiting.popleft())
         self._patience.cancel()
 
-    def _answer(self, frame: _Frame) -> None:
+    def _process(self, frame: _Frame) -> None:
         started, header, names = time.perf_counter(), frame.header, self._class_names
         if self._latest and header.stamp_ns < self._latest.header.stamp_ns:
             self._counts["time_jumps"] += 1
             self._events["jump"] = "time went backwards, so the tracks were reset"
         self._latest = frame
-        view = self._surroundings.view(header)
+        view = self._georeference.view(header)
         self._locator.noise = self._noise()
         stamp_ns = header.stamp_ns or frame.arrived_ns
         targets = self._locator.update(
-            frame.detections, names, stamp_ns, self._threshold, view, self._surroundings.fix
+            frame.detections, names, stamp_ns, self._threshold, view, self._georeference.fix
         )
         self._tracks.publish(write_tracks(header, targets.tracks, names))
         header = header._replace(frame_id=self._poses.world_frame)
@@ -135,16 +135,16 @@ class TargetsNode(Node):
         tracks, placed = len(targets.position), int(np.isfinite(targets.position[:, 0]).sum())
         self._counts.update(frames=self._counts["frames"] + 1, tracks=tracks, placed=placed)
         self._work_ms.append((time.perf_counter() - started) * 1e3)
-        if tracks and not placed and not self._surroundings.missing:
+        if tracks and not placed and not self._georeference.missing:
             self._events["sky"] = (
                 "no position: every box is at or above the horizon; "
                 "check the camera's pose and camera_axes"
             )
 
     def _report(self) -> None:
-        around = self._surroundings
-        around.ask_for_latched_info()
-        texts = [*around.missing, *around.doubts, *self._events.values()]
+        georeference = self._georeference
+        georeference.ask_for_latched_info()
+        texts = [*georeference.missing, *georeference.doubts, *self._events.values()]
         self._events.clear()
         self._diagnostics.log_new([Problem(Level.WARN, text) for text in texts])
         if not self._targets:
@@ -152,11 +152,11 @@ class TargetsNode(Node):
         if not self._latest or time.monotonic_ns() - self._latest.arrived_ns > SILENT_S * 1e9:
             texts.insert(0, f"waiting for {self.resolve_topic_name(topics.DETECTIONS)}")
         values = {name: str(count) for name, count in self._counts.items()}
-        values["ground_z_m"] = f"{around.ground_z:.2f}"
-        values["geodetic"] = "yes" if around.fix else f"no fix on {self._values['fix_topic']}"
+        values["ground_z_m"] = f"{georeference.ground_z:.2f}"
+        values["geodetic"] = "yes" if georeference.fix else f"no fix on {self._values['fix_topic']}"
         if self._work_ms:
             values["work_ms"] = f"{median(self._work_ms):.2f}"
-        report = Report([Problem(Level.WARN, text) for text in texts], values)
+        report = HealthReport([Problem(Level.WARN, text) for text in texts], values)
         self._diagnostics.publish(report, "", "tracking")
 
 

@@ -26,7 +26,7 @@ _HEIGHTS_HELD = 5  # their median passes over a car or a tree under the beam
 _MIN_BEAM_SINE = 0.2
 
 
-class Surroundings:
+class Georeference:
     """`missing` says what the latest frame lacked, and `doubts` what was assumed for it."""
 
     def __init__(self, node: Node, values: NodeParameters, poses: Poses) -> None:

@@ -9,7 +9,7 @@ from vision_msgs.msg import LabelInfo
 from uavdet_ros.nodes.common import qos, topics
 
 
-def follow_played(
+def join_playback(
     node: Node,
     on_played: Callable[[TimeReference], None] = lambda _: None,
     on_labels: Callable[[LabelInfo], None] = lambda _: None,

@@ -9,7 +9,7 @@ import pytest
 # A key derivation of days stands in for an engine build: C code that no signal interrupts.
 STUCK = """
 import hashlib
-from uavdet_ros.nodes.common.stopping import stop_request
+from uavdet_ros.nodes.common.shutdown import stop_request
 stop_request(0.1)
 print("building", flush=True)
 hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1, 4096)

@@ -47,5 +47,5 @@ def stop_request(grace_s: float | None) -> threading.Event:
             time.sleep(grace_s)
             os._exit(0)
 
-    threading.Thread(target=watch, name="stopping", daemon=True).start()
+    threading.Thread(target=watch, name="shutdown", daemon=True).start()
     return stop

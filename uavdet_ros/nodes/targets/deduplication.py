@@ -10,7 +10,7 @@ _FALL_BACK_AFTER = 3  # frames in a row without candidates,
 _FALL_BACK_S = 1.0  # and for this long
 
 
-class Feeds:
+class Deduplicator:
     """The detector's candidates include its weak boxes, so they are taken while they come.
 
     A bag or another detector gives detections alone. A frame's two messages arrive in any order.
@@ -22,7 +22,7 @@ class Feeds:
         self._taken: deque[Header] = deque(maxlen=_HELD)  # as detections
         self._twins_due: deque[Header] = deque(maxlen=_HELD)  # taken as candidates
 
-    def takes(self, topic: str, header: Header, now_s: float) -> bool:
+    def accepts(self, topic: str, header: Header, now_s: float) -> bool:
         if topic == topics.CANDIDATES:
             self._candidates_s, self._without_candidates = now_s, 0
             if header in self._taken:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 
-def fresh_path(folder: Path, prefix: str, suffix: str = "") -> Path:
+def unique_path(folder: Path, prefix: str, suffix: str = "") -> Path:
     """Return a path named after the local time, which nothing has yet."""
     stem = f"{prefix}-{time.strftime('%Y%m%d-%H%M%S')}"
     # An aircraft with no clock battery starts at the same time on every boot.
