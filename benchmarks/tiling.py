@@ -26,8 +26,8 @@ from sahi.prediction import ObjectPrediction
 from uavdet_ros.backends.choice import Choice, open_detector
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.datasets.readers import read_labelled
-from uavdet_ros.evaluation.answers import SCORE_FLOOR
 from uavdet_ros.evaluation.metrics import score
+from uavdet_ros.evaluation.predictions import SCORE_FLOOR
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import MAX_BOXES_WITH_TILES, Detector, Settings

@@ -4,7 +4,7 @@ from labelled_sets import boxes, copy_subset, figures, refusal, uavdet, write_ba
 pytestmark = pytest.mark.slow
 
 CAR, GUESS = boxes([20, 10, 60, 40, 1, 0]), boxes([20, 10, 60, 40, 0.7, 0])
-TRUTH, ANSWERS = dict.fromkeys(range(3), CAR), dict.fromkeys(range(3), GUESS)
+TRUTH, PREDICTED = dict.fromkeys(range(3), CAR), dict.fromkeys(range(3), GUESS)
 ACCURACY = ("images", "ap", "ap50", "precision", "recall", "per_class", "per_size")
 
 
@@ -96,14 +96,14 @@ def test_recorded_detections_are_scored_by_stamp(tmp_path, cameras):
 
 
 def test_a_recording_is_not_its_own_truth_and_still_gives_counts_and_timing(tmp_path):
-    bag = write_bag(tmp_path / "bag", topics={"/uavdet/detections": ANSWERS})
+    bag = write_bag(tmp_path / "bag", topics={"/uavdet/detections": PREDICTED})
     found = figures(tmp_path, bag, "--min-ap50", 1, status=3)
     assert (found["ap50"], found["images"]) == (None, 3) and found["latency_ms"]["p50"] > 0
     assert figures(tmp_path, bag, "--recorded")["detections"] == {"car": 3}
 
 
 def test_label_files_are_matched_by_stamp(tmp_path):
-    bag = write_bag(tmp_path / "bag", topics={"/said": {**ANSWERS, 0: boxes()}})
+    bag = write_bag(tmp_path / "bag", topics={"/said": {**PREDICTED, 0: boxes()}})
     row = "20,10,40,30,1,4,0,0"
     labels = write_files(tmp_path / "labels", {"100.1.txt": row, "100200000000.txt": row})
     found = figures(tmp_path, bag, "--recorded", "--labels", labels)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from uavdet_ros.datasets.readers import read_labelled
-from uavdet_ros.evaluation.subject import Where, open_subject
+from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.paths import share_dir
@@ -77,7 +77,7 @@ def test_a_data_set_has_unrelated_views_that_the_readers_open(gazebo, tmp_path):
 def test_the_bundled_flight_is_small_and_shows_todays_world():
     folder = share_dir() / DEMO_FOLDER
     assert sum(file.stat().st_size for file in folder.iterdir()) <= 8_000_000
-    assert len(open_subject(str(folder), Where()).truth.images) >= 50
+    assert len(open_eval_set(str(folder), Where()).truth.images) >= 50
     assert all(np.median(misfits) < 1 for misfits in misfits_px(folder, DEMO_FLIGHT))
 
 

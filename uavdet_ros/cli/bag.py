@@ -24,21 +24,21 @@ def bag(
 ) -> None:
     """Write frames, and their labels if they have any, to a bag for rosbag2 and Foxglove."""
     from uavdet_ros.datasets.to_bag import IMAGE_TOPIC, TRUTH_TOPIC, write_frames
-    from uavdet_ros.evaluation.subject import Where, open_subject
+    from uavdet_ros.evaluation.eval_set import Where, open_eval_set
     from uavdet_ros.media.bag_writer import BagWriter
 
     if rate_hz is not None and not _RATES_HZ[0] <= rate_hz <= _RATES_HZ[1]:
         raise UavdetError(f"the rate is {rate_hz:g} Hz; give {_RATES_HZ[0]} to {_RATES_HZ[1]}")
     check_output_folder(out)
-    subject = open_subject(data, Where(split))
-    source = subject.source
-    if subject.bag or source is None:
+    eval_set = open_eval_set(data, Where(split))
+    source = eval_set.source
+    if eval_set.bag or source is None:
         raise UavdetError(f"{data} is a bag already; give a data set or a video")
     rate_hz = rate_hz or source.rate_hz or _STILLS_RATE_HZ
     with whole_folder(out) as folder, BagWriter(folder) as writer:
         frames = with_progress(source, source.count)
-        count = write_frames(writer, frames, source.stills, rate_hz, subject.truth)
-    for note in subject.notes:
+        count = write_frames(writer, frames, source.stills, rate_hz, eval_set.truth)
+    for note in eval_set.notes:
         say(note)
-    truth = f", truth on {TRUTH_TOPIC}" if subject.truth else ""
+    truth = f", truth on {TRUTH_TOPIC}" if eval_set.truth else ""
     say(f"{out.resolve()}: {count} frames at {rate_hz:g} Hz on {IMAGE_TOPIC}{truth}")

@@ -66,12 +66,16 @@ def evaluate(
     from uavdet_ros.backends.choice import Choice, open_plan, resolve
     from uavdet_ros.datasets.predictions import write_predictions
     from uavdet_ros.evaluation import summary
-    from uavdet_ros.evaluation.answers import recorded_answers, run_detector, saved_answers
     from uavdet_ros.evaluation.classes import ClassMap, ClassRules
+    from uavdet_ros.evaluation.eval_set import Where, open_eval_set
     from uavdet_ros.evaluation.gates import Gates
+    from uavdet_ros.evaluation.predictions import (
+        recorded_predictions,
+        run_detector,
+        saved_predictions,
+    )
     from uavdet_ros.evaluation.protocols import find_protocol
     from uavdet_ros.evaluation.report import ResultFiles
-    from uavdet_ros.evaluation.subject import Where, open_subject
     from uavdet_ros.evaluation.tables import note_lines, print_summary
     from uavdet_ros.perception.detector import Settings
 
@@ -85,31 +89,39 @@ def evaluate(
     files = ResultFiles(json_file, report, compare, protocol, data, model)
     check_output_folder(save)
     where = Where(split, image_topic, truth_topic, labels, recorded, detections_topic)
-    subject = open_subject(data, where)
+    eval_set = open_eval_set(data, where)
 
     if predictions or recorded:
-        answers = saved_answers(predictions, subject) if predictions else recorded_answers(subject)
-        answers.threshold = answers.threshold if threshold is None else threshold
-        names = ClassMap(subject.truth, answers.class_names, class_rules, answers.lists_every_class)
+        predicted = (
+            saved_predictions(predictions, eval_set)
+            if predictions
+            else recorded_predictions(eval_set)
+        )
+        predicted.threshold = predicted.threshold if threshold is None else threshold
+        names = ClassMap(
+            eval_set.truth, predicted.class_names, class_rules, predicted.lists_every_class
+        )
     else:
-        assert subject.source
+        assert eval_set.source
         plan = resolve(choice)
-        subject.source.input_size = plan.tiles.decode_size(plan.input_size)
-        names = ClassMap(subject.truth, plan.model.info.class_names, class_rules)
+        eval_set.source.input_size = plan.tiles.decode_size(plan.input_size)
+        names = ClassMap(eval_set.truth, plan.model.info.class_names, class_rules)
         with closing(open_plan(plan, say)) as detector:
-            frames = with_progress(subject.source, subject.source.count)
-            answers = run_detector(detector, frames, threshold, bool(subject.truth or save))
-        answers.origin += f", {plan.model.path.name} ({plan.model.sha256[:8]}) on {plan.board.name}"
+            frames = with_progress(eval_set.source, eval_set.source.count)
+            predicted = run_detector(detector, frames, threshold, bool(eval_set.truth or save))
+        predicted.origin += (
+            f", {plan.model.path.name} ({plan.model.sha256[:8]}) on {plan.board.name}"
+        )
 
-    evaluation = summary.evaluate(subject, answers, names, rules)
+    evaluation = summary.evaluate(eval_set, predicted, names, rules)
     for line in note_lines(evaluation.summary):
         say(line)
     print_summary(evaluation.summary, console())
     if save:
-        found = {name: names.detections(boxes) for name, boxes in answers.by_frame.items()}
+        found = {name: names.detections(boxes) for name, boxes in predicted.by_frame.items()}
         with whole_folder(save) as folder:
-            write_predictions(folder, names.names, found, subject.truth)
-    files.write(evaluation, subject.source)
+            write_predictions(folder, names.names, found, eval_set.truth)
+    files.write(evaluation, eval_set.source)
     if failures := gates.failures(evaluation.summary):
         say(f"uavdet: {'; '.join(failures)}")
         raise Exit(GATE_FAILED)

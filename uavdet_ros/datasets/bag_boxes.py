@@ -1,4 +1,4 @@
-"""Boxes on a bag's Detection2DArray topics: a detector's recorded answers, or the truth."""
+"""Boxes on a bag's Detection2DArray topics: a detector's recorded predictions, or the truth."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,13 +68,13 @@ def read_box_topic(bag: Bag, topic: str) -> BoxLog:
 
 
 def sort_box_topics(bag: Bag) -> tuple[list[str], list[str]]:
-    """The topics that look like truth, and those that look like a detector's answers.
+    """The topics that look like truth, and those that look like a detector's predictions.
 
     A detector is unsure: its scores lie between 0 and 1. Going by that keeps a model from being
     scored against its own recording.
     """
     truth: list[str] = []
-    answers: list[str] = []
+    predicted: list[str] = []
     for topic in bag.topics([DETECTIONS]):
         log = BoxLog(topic)
         scores = np.zeros(0, np.float32)
@@ -85,8 +85,8 @@ def sort_box_topics(bag: Bag) -> tuple[list[str], list[str]]:
             if len(scores):
                 break
         is_truth = (len(scores) or log.problems) and np.isin(scores, (0, 1)).all()
-        (truth if is_truth else answers).append(topic)
-    return truth, answers
+        (truth if is_truth else predicted).append(topic)
+    return truth, predicted
 
 
 def as_truth(log: BoxLog, frames: Sequence[FrameFacts], name: str) -> LabelledSet:

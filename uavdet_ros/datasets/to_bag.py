@@ -23,7 +23,7 @@ _JPEG_QUALITY = 95
 _FORMATS = {b"\xff\xd8\xff": "jpeg", b"\x89PN": "png"}
 
 
-class Picture(NamedTuple):
+class EncodedImage(NamedTuple):
     format: str
     data: bytes
 
@@ -43,7 +43,7 @@ def write_frames(
     for each in frames:
         stamp_ns = _FIRST_STAMP_NS + round(count * 1e9 / rate_hz)
         header = Header(*divmod(stamp_ns, 10**9), _FRAME_ID)
-        bag.write(IMAGE_TOPIC, COMPRESSED_IMAGE, stamp_ns, _message(header, _picture(each, stills)))
+        bag.write(IMAGE_TOPIC, COMPRESSED_IMAGE, stamp_ns, _message(header, _encoded(each, stills)))
         if each.name in truths:
             truth = truth_boxes(truths[each.name], len(class_names))
             bag.write(TRUTH_TOPIC, DETECTIONS, stamp_ns, boxes.write(header, truth))
@@ -51,23 +51,23 @@ def write_frames(
     return count
 
 
-def _picture(each: SourceFrame, still: bool) -> Picture:
+def _encoded(each: SourceFrame, still: bool) -> EncodedImage:
     """A still keeps its pixels exactly, so that the bag scores as the folder does."""
     if not still:
         quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
-        return Picture("jpeg", cv2.imencode(".jpg", each.frame.to_bgr(), quality)[1].tobytes())
+        return EncodedImage("jpeg", cv2.imencode(".jpg", each.frame.to_bgr(), quality)[1].tobytes())
     data = Path(each.name).read_bytes()
     if data[:3] in _FORMATS:
-        return Picture(_FORMATS[data[:3]], data)
-    return Picture("png", cv2.imencode(".png", each.frame.to_bgr())[1].tobytes())
+        return EncodedImage(_FORMATS[data[:3]], data)
+    return EncodedImage("png", cv2.imencode(".png", each.frame.to_bgr())[1].tobytes())
 
 
-def _message(header: Header, picture: Picture) -> memoryview:
+def _message(header: Header, image: EncodedImage) -> memoryview:
     types: Any = typestore().types
     stamp = types["builtin_interfaces/msg/Time"](header.sec, header.nanosec)
     message = types[COMPRESSED_IMAGE](
         types["std_msgs/msg/Header"](stamp, header.frame_id),
-        picture.format,
-        np.frombuffer(picture.data, np.uint8),
+        image.format,
+        np.frombuffer(image.data, np.uint8),
     )
     return typestore().serialize_cdr(message, COMPRESSED_IMAGE)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from uavdet_ros.datasets.bag_boxes import BoxLog
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.evaluation.answers import Answers
 from uavdet_ros.evaluation.classes import ClassMap, ClassRules
+from uavdet_ros.evaluation.eval_set import EvalSet
 from uavdet_ros.evaluation.latency import describe_latency
 from uavdet_ros.evaluation.metrics import score
+from uavdet_ros.evaluation.predictions import Predictions
 from uavdet_ros.evaluation.protocols import Protocol
-from uavdet_ros.evaluation.subject import Subject
 from uavdet_ros.evaluation.summary import Evaluation, evaluate, paired
 from uavdet_ros.perception.detections import Detections
 
@@ -19,46 +19,48 @@ from uavdet_ros.perception.detections import Detections
 class Playback:
     """What a listener heard. Each frame is stamped with the time at which it was sent."""
 
-    answers: BoxLog
+    detections: BoxLog
     frames: dict[int, str] = field(default_factory=dict)  # names, by stamp
     class_names: tuple[str, ...] = ()  # all that the node can say
     detector: str = "the live node"
 
 
 def evaluate_playback(
-    subject: Subject, playback: Playback, class_rules: ClassRules, rules: Protocol
+    eval_set: EvalSet, playback: Playback, class_rules: ClassRules, rules: Protocol
 ) -> Evaluation:
-    """The top-level figures are for the frames answered; `replay` has the consumer's view."""
-    log, frames = playback.answers, dict(sorted(playback.frames.items()))
-    answered = [stamp for stamp in frames if stamp in log.by_stamp]
-    if not answered:
+    """The top-level figures are for the frames processed; `replay` has the consumer's view."""
+    log, frames = playback.detections, dict(sorted(playback.frames.items()))
+    processed = [stamp for stamp in frames if stamp in log.by_stamp]
+    if not processed:
         raise UavdetError("the node answered no frame, so there is nothing to score; see above")
-    # Playing starts in earnest only once the first frame is answered, and so does timing.
-    timed = answered[1:] or answered
+    # Playing starts in earnest only once the first frame is processed, and so does timing.
+    timed = processed[1:] or processed
     delays_ms = [(log.arrival_ns[stamp] - stamp) / 1e6 for stamp in timed]
-    answers = Answers(
+    predictions = Predictions(
         playback.detector,
         tuple(dict.fromkeys(log.class_names + playback.class_names)),
-        {frames[stamp]: log.by_stamp[stamp] for stamp in answered},
+        {frames[stamp]: log.by_stamp[stamp] for stamp in processed},
         lists_every_class=bool(playback.class_names),
         threshold=0,
         latency_ms=describe_latency(delays_ms, "camera to detections topic"),
     )
-    classes = ClassMap(subject.truth, answers.class_names, class_rules, answers.lists_every_class)
-    evaluation = evaluate(subject, answers, classes, rules)
+    classes = ClassMap(
+        eval_set.truth, predictions.class_names, class_rules, predictions.lists_every_class
+    )
+    evaluation = evaluate(eval_set, predictions, classes, rules)
 
     played = len(set(frames.values()))
     replay = {
         "played": played,
-        "answered": len(answers.by_frame),
-        "skipped": played - len(answers.by_frame),
+        "answered": len(predictions.by_frame),
+        "skipped": played - len(predictions.by_frame),
         "camera_hz": _rate_hz(list(frames)[1:]),
         "delivered_hz": _rate_hz([log.arrival_ns[stamp] for stamp in timed]),
         "consumer_ap": None,
         "consumer_ap50": None,
     }
-    if subject.truth:
-        truths, found = paired(subject, _as_seen(frames, log), classes)
+    if eval_set.truth:
+        truths, found = paired(eval_set, _as_seen(frames, log), classes)
         seen = score(truths, found, classes.names, rules.name)
         replay |= {"consumer_ap": seen.ap, "consumer_ap50": seen.ap50}
     evaluation.summary["replay"] = replay
@@ -80,6 +82,6 @@ def _as_seen(frames: dict[int, str], log: BoxLog) -> dict[str, Detections]:
     held = [Detections.empty(), *(log.by_stamp[stamp] for stamp in stamps)]
     judged = list(frames)[1:] or list(frames)
     if len(frames) > 1:
-        # The camera waited for the first answer, though this listener may have heard it later.
+        # The camera waited for the first detections, which this listener may have heard later.
         arrivals_ns[0] = min(arrivals_ns[0], judged[0])
     return {frames[stamp]: held[bisect_right(arrivals_ns, stamp)] for stamp in judged}

@@ -13,17 +13,17 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, TemplateError
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.evaluation.confusion import FrameMatches
 from uavdet_ros.evaluation.summary import Evaluation, Summary
 from uavdet_ros.evaluation.tables import figure
-from uavdet_ros.evaluation.verdicts import Verdict
 from uavdet_ros.files import atomic_path
 from uavdet_ros.media.outputs import check_output_file
 from uavdet_ros.media.source import Source, SourceFrame
 from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.frame import scaled_shape
 
-_PICTURE_SIDE = 1600
-_PICTURE_QUALITY = 80
+_IMAGE_SIDE = 1600
+_IMAGE_QUALITY = 80
 
 
 @cache
@@ -81,12 +81,12 @@ def _read_earlier(path: Path, protocol: str) -> Summary:
 
 
 def _worst_frames(evaluation: Evaluation, source: Source | None) -> list[dict[str, Any]]:
-    names = [str(verdict.truth.path) for verdict in evaluation.worst]
-    pictures = {each.name: _jpeg_url(each) for each in _frames_named(source, names)}
+    names = [str(matches.truth.path) for matches in evaluation.worst]
+    images = {each.name: _jpeg_url(each) for each in _frames_named(source, names)}
     return [
-        _drawing(verdict, pictures[name], evaluation.class_names)
-        for verdict, name in zip(evaluation.worst, names, strict=True)
-        if name in pictures
+        _drawing(matches, images[name], evaluation.class_names)
+        for matches, name in zip(evaluation.worst, names, strict=True)
+        if name in images
     ]
 
 
@@ -100,14 +100,14 @@ def _frames_named(source: Source | None, names: list[str]) -> Iterable[SourceFra
 
 def _jpeg_url(each: SourceFrame) -> str:
     width, height = each.frame.width, each.frame.height
-    rows, columns = scaled_shape(width, height, min(1, _PICTURE_SIDE / max(width, height)))
+    rows, columns = scaled_shape(width, height, min(1, _IMAGE_SIDE / max(width, height)))
     small = cv2.resize(each.frame.to_bgr(), (columns, rows), interpolation=cv2.INTER_AREA)
-    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _PICTURE_QUALITY])[1]
+    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _IMAGE_QUALITY])[1]
     return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
 
 
-def _drawing(verdict: Verdict, url: str, names: tuple[str, ...]) -> dict[str, Any]:
-    truth, found = verdict.truth, verdict.found
+def _drawing(matches: FrameMatches, url: str, names: tuple[str, ...]) -> dict[str, Any]:
+    truth, found = matches.truth, matches.found
 
     def boxes(kind: str, xyxy: Any, titles: Iterable[str]) -> Iterator[dict[str, Any]]:
         xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).astype(float).round(1)
@@ -119,21 +119,21 @@ def _drawing(verdict: Verdict, url: str, names: tuple[str, ...]) -> dict[str, An
         titles = (f"{names[k]} {s:.2f}" for k, s in zip(some.classes, some.scores, strict=True))
         return boxes(kind, some.xyxy, titles)
 
-    missed = verdict.missed
+    missed = matches.missed
     return {
         "name": truth.path.name,
         "url": url,
         "width": truth.width,
         "height": truth.height,
         "missed": int(missed.sum()),
-        "false": int(verdict.false.sum()),
-        "right": len(verdict.right.truth),
+        "false": int(matches.false.sum()),
+        "right": len(matches.right.truth),
         "boxes": [
             *boxes("ignored", truth.ignored_xyxy, ["ignored"] * len(truth.ignored_xyxy)),
-            *detected("right", verdict.right.detection),
+            *detected("right", matches.right.detection),
             *boxes(
                 "missed", truth.xyxy[missed], (f"missed {names[k]}" for k in truth.classes[missed])
             ),
-            *detected("false", verdict.false),
+            *detected("false", matches.false),
         ],
     }

@@ -8,12 +8,12 @@ import numpy as np
 
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.evaluation.answers import Answers
 from uavdet_ros.evaluation.classes import ClassMap
+from uavdet_ros.evaluation.confusion import NOTHING, FrameMatches, Tally, match_frame
+from uavdet_ros.evaluation.eval_set import EvalSet
 from uavdet_ros.evaluation.metrics import SIZES, GroupScores, Scores, score
+from uavdet_ros.evaluation.predictions import Predictions
 from uavdet_ros.evaluation.protocols import Protocol, selected
-from uavdet_ros.evaluation.subject import Subject
-from uavdet_ros.evaluation.verdicts import NOTHING, Tally, Verdict, judge
 from uavdet_ros.perception.detections import Detections
 
 Summary = dict[str, Any]
@@ -23,53 +23,55 @@ _WORST_FRAMES = 6
 class Evaluation(NamedTuple):
     summary: Summary
     class_names: tuple[str, ...]
-    worst: list[Verdict]
+    worst: list[FrameMatches]
 
 
 def paired(
-    subject: Subject, by_frame: dict[str, Detections], classes: ClassMap
+    eval_set: EvalSet, by_frame: dict[str, Detections], classes: ClassMap
 ) -> tuple[list[LabelledImage], list[Detections]]:
-    """The frames that have both truth and an answer, in the one list of classes."""
-    assert subject.truth
-    images = [image for image in subject.truth.images if str(image.path) in by_frame]
+    """The frames that have both truth and predictions, in the one list of classes."""
+    assert eval_set.truth
+    images = [image for image in eval_set.truth.images if str(image.path) in by_frame]
     if not images:
-        raise UavdetError(f"no frame of {subject.name} has both truth and an answer; check both")
+        raise UavdetError(f"no frame of {eval_set.name} has both truth and an answer; check both")
     found = [classes.detections(by_frame[str(image.path)]) for image in images]
     return [classes.truth(image) for image in images], found
 
 
-def evaluate(subject: Subject, answers: Answers, classes: ClassMap, rules: Protocol) -> Evaluation:
-    summary: Summary = {"ap": None, "ap50": None, "images": len(answers.by_frame)}
-    threshold, worst = answers.threshold or 0, []
-    if subject.truth:
-        truths, found = paired(subject, answers.by_frame, classes)
+def evaluate(
+    eval_set: EvalSet, predictions: Predictions, classes: ClassMap, rules: Protocol
+) -> Evaluation:
+    summary: Summary = {"ap": None, "ap50": None, "images": len(predictions.by_frame)}
+    threshold, worst = predictions.threshold or 0, []
+    if eval_set.truth:
+        truths, found = paired(eval_set, predictions.by_frame, classes)
         scores = score(truths, found, classes.names, rules.name)
-        threshold = scores.best_threshold if answers.threshold is None else threshold
+        threshold = scores.best_threshold if predictions.threshold is None else threshold
         tally = Tally(len(classes.names))
         scored = np.isin(classes.names, list(scores.per_class))
 
-        def verdicts() -> Iterator[Verdict]:
+        def with_mistakes() -> Iterator[FrameMatches]:
             for truth, boxes in selected(rules, truths, found):
-                verdict = judge(truth, _above(boxes, threshold), scored, rules.has_crowds)
-                tally.add(verdict)
-                if verdict.mistakes:
-                    yield verdict
+                matches = match_frame(truth, _above(boxes, threshold), scored, rules.has_crowds)
+                tally.add(matches)
+                if matches.mistakes:
+                    yield matches
 
-        worst = heapq.nlargest(_WORST_FRAMES, verdicts(), key=lambda verdict: verdict.mistakes)
+        worst = heapq.nlargest(_WORST_FRAMES, with_mistakes(), key=lambda matches: matches.mistakes)
         summary |= {"images": len(truths), **_accuracy(scores, tally, classes.names)}
     counts = np.zeros(len(classes.names), np.int64)
-    for boxes in answers.by_frame.values():
+    for boxes in predictions.by_frame.values():
         np.add.at(counts, classes.detections(_above(boxes, threshold)).classes, 1)
     summary |= {
         "protocol": rules.name,
         "protocol_title": rules.title,
-        "data": subject.name,
-        "detector": answers.origin,
+        "data": eval_set.name,
+        "detector": predictions.origin,
         "threshold": threshold,
-        "frames": len(answers.by_frame),
+        "frames": len(predictions.by_frame),
         "detections": {classes.names[k]: int(counts[k]) for k in np.flatnonzero(counts)},
-        "latency_ms": answers.latency_ms,
-        "notes": list(subject.notes),
+        "latency_ms": predictions.latency_ms,
+        "notes": list(eval_set.notes),
     }
     return Evaluation(summary, classes.names, worst)
 

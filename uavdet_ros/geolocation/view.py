@@ -62,7 +62,7 @@ class View(NamedTuple):
         right, down = right - ray, down - ray
         sine = np.where((-ray[:, 2] > _MIN_SINE) & (self.height_m > 0), -ray[:, 2], np.nan)
         cosine = np.maximum(np.hypot(ray[:, 0], ray[:, 1]), 1e-9)
-        # An object of height h and length l spans h cos + l sin, up and down in the picture.
+        # An object of height h and length l spans h cos + l sin, up and down in the image.
         half_span = np.hypot(right[:, 2], down[:, 2]) / cosine
         rise = half_span / (sine * (cosine + depths * sine))
         middle_m = self.height_m * rise / (1 + rise)

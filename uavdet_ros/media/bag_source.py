@@ -8,15 +8,15 @@ import numpy as np
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.bags.types import IMAGE, IMAGE_TYPES
-from uavdet_ros.media.source import Report, Source, SourceFrame
+from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.wire.images import read_compressed_image, read_image
 
 _FRAMES_FOR_RATE = 20
 
 
 class BagSource(Source):
-    def __init__(self, bag: Bag, report: Report, topic: str = "") -> None:
-        super().__init__(str(bag.path), report)
+    def __init__(self, bag: Bag, warn: Warn, topic: str = "") -> None:
+        super().__init__(str(bag.path), warn)
         self.bag = bag
         self.topic = bag.choose(IMAGE_TYPES, topic, "one as the image topic")
         self.count = bag.count(self.topic)
@@ -38,4 +38,4 @@ class BagSource(Source):
                 self.frame_id = header.frame_id
                 yield SourceFrame(name, frame, header.stamp_ns)
         for problem in self.bag.problems:
-            self._report(problem)
+            self._warn(problem)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.frame import Frame
 
-Report = Callable[[str], None]
-log_warning: Report = logging.getLogger("uavdet").warning
+Warn = Callable[[str], None]
+log_warning: Warn = logging.getLogger("uavdet").warning
 
 
 class SourceFrame(NamedTuple):
@@ -38,10 +38,10 @@ class Source(ABC):
     count: int | None = None
     input_size: int | None = None  # set to the detector's, large JPEGs decode as in the node
 
-    def __init__(self, name: str, report: Report) -> None:
+    def __init__(self, name: str, warn: Warn) -> None:
         self.name = name  # holds no credentials
         self.bad_frames = 0
-        self._report = report
+        self._warn = warn
         self._last_fault = "it is empty; give another source"
 
     def __iter__(self) -> Iterator[SourceFrame]:
@@ -65,4 +65,4 @@ class Source(ABC):
     def _skip(self, name: str, why: object) -> None:
         self.bad_frames += 1
         self._last_fault = str(why)
-        self._report(f"skipped {name}: {why}")
+        self._warn(f"skipped {name}: {why}")

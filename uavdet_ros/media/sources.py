@@ -8,7 +8,7 @@ from pathlib import Path
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
-from uavdet_ros.media.source import Report, Source, SourceFrame, log_warning
+from uavdet_ros.media.source import Source, SourceFrame, Warn, log_warning
 from uavdet_ros.perception.frame import BadFrame, decode_image
 
 __all__ = ["ImageSource", "Source", "SourceFrame", "open_source", "without_credentials"]
@@ -19,8 +19,8 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?P<host>[^/?#]*)(?P<r
 class ImageSource(Source):
     stills = True
 
-    def __init__(self, name: str, files: Sequence[Path], report: Report = log_warning) -> None:
-        super().__init__(name, report)
+    def __init__(self, name: str, files: Sequence[Path], warn: Warn = log_warning) -> None:
+        super().__init__(name, warn)
         self._files = files
         self.count = len(files)
 
@@ -50,8 +50,8 @@ def without_credentials(text: str) -> str:
     return text
 
 
-def open_source(text: str, report: Report = log_warning, topic: str = "") -> Source:
-    """Open a source. `report` is told of each bad frame; `topic` chooses among a bag's cameras."""
+def open_source(text: str, warn: Warn = log_warning, topic: str = "") -> Source:
+    """Open a source. `warn` is told of each bad frame; `topic` chooses among a bag's cameras."""
     name = without_credentials(text)
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
     exists = text != "" and _is_path(path)
@@ -59,23 +59,23 @@ def open_source(text: str, report: Report = log_warning, topic: str = "") -> Sou
         from uavdet_ros.media.bag_source import BagSource
         from uavdet_ros.media.bags.reader import Bag
 
-        return BagSource(Bag(path), report, topic)
+        return BagSource(Bag(path), warn, topic)
     if exists and path.is_dir():
         files = list_files(path, IMAGE_SUFFIXES)
         if not files:
             raise UavdetError(f"{name} holds no image or bag; give the folder that has the files")
-        return ImageSource(name, files, report)
+        return ImageSource(name, files, warn)
     if exists and path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageSource(name, [path], report)
+        return ImageSource(name, [path], warn)
 
     from uavdet_ros.media.video_source import VideoSource
 
     if exists:
-        return VideoSource(name, str(path.absolute()), report, device=path.is_char_device())
+        return VideoSource(name, str(path.absolute()), warn, device=path.is_char_device())
     if text.isdecimal():
-        return open_source(f"/dev/video{text}", report)
+        return open_source(f"/dev/video{text}", warn)
     if _URL.fullmatch(text.strip()):
-        return VideoSource(name, text.strip(), report)
+        return VideoSource(name, text.strip(), warn)
     raise UavdetError(
         f"the source {name!r} does not exist; give an image, folder, video, bag, device or URL"
     )

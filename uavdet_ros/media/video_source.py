@@ -7,7 +7,7 @@ import av.container
 import numpy as np
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.source import Report, Source, SourceFrame
+from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.perception.frame import Frame
 
 _SILENCE_S = 10.0
@@ -16,8 +16,8 @@ _SILENCE_S = 10.0
 class VideoSource(Source):
     """FFmpeg's exceptions quote the address, credentials and all, so none is chained or shown."""
 
-    def __init__(self, name: str, address: str, report: Report, device: bool = False) -> None:
-        super().__init__(name, report)
+    def __init__(self, name: str, address: str, warn: Warn, device: bool = False) -> None:
+        super().__init__(name, warn)
         self._address = address
         self._format = "v4l2" if device else None
         container = self._open()
@@ -49,13 +49,13 @@ class VideoSource(Source):
             index = 0
             for packet in self._packets(container):
                 try:
-                    pictures = stream.decode(packet)
+                    images = stream.decode(packet)
                 except av.FFmpegError as error:
                     self._skip(f"{self.name}#{index}", error.strerror)
                     index += 1
                     continue
-                for picture in pictures:
-                    yield SourceFrame(f"{self.name}#{index}", _upright(picture), _stamp(picture))
+                for image in images:
+                    yield SourceFrame(f"{self.name}#{index}", _upright(image), _stamp(image))
                     index += 1
 
     def _packets(self, container: av.container.InputContainer) -> Iterator[av.Packet | None]:
@@ -70,12 +70,12 @@ class VideoSource(Source):
             yield None  # lets out the frames that the decoder holds
 
 
-def _upright(picture: av.VideoFrame) -> Frame:
-    bgr = picture.to_ndarray(format="bgr24")
-    return Frame(np.ascontiguousarray(np.rot90(bgr, round(picture.rotation / 90))))
+def _upright(image: av.VideoFrame) -> Frame:
+    bgr = image.to_ndarray(format="bgr24")
+    return Frame(np.ascontiguousarray(np.rot90(bgr, round(image.rotation / 90))))
 
 
-def _stamp(picture: av.VideoFrame) -> int | None:
-    if picture.pts is None or picture.time_base is None:
+def _stamp(image: av.VideoFrame) -> int | None:
+    if image.pts is None or image.time_base is None:
         return None
-    return round(picture.pts * picture.time_base * 10**9)
+    return round(image.pts * image.time_base * 10**9)

@@ -29,8 +29,8 @@ class VideoWriter:
 
     def write(self, bgr: NDArray[np.uint8]) -> None:
         stream = self._stream or self._open(*bgr.shape[:2])
-        picture = _fitted(bgr, stream.codec_context.height, stream.codec_context.width)
-        self._encode(stream, av.VideoFrame.from_ndarray(picture, format="bgr24"))
+        image = _fitted(bgr, stream.codec_context.height, stream.codec_context.width)
+        self._encode(stream, av.VideoFrame.from_ndarray(image, format="bgr24"))
 
     def close(self) -> None:
         stream, self._stream = self._stream, None
@@ -59,7 +59,7 @@ class VideoWriter:
 
 
 def _fitted(bgr: NDArray[np.uint8], height: int, width: int) -> NDArray[np.uint8]:
-    """The picture in the top-left corner of a black one of this size, shrunk if it must be."""
+    """The image in the top-left corner of a black one of this size, shrunk if it must be."""
     if bgr.shape[:2] == (height, width):
         return np.ascontiguousarray(bgr)
     scale = min(1, height / bgr.shape[0], width / bgr.shape[1])

@@ -79,7 +79,7 @@ class Demo(Node):
         path = self._video.close()
         if self._answers_ns:
             print(f"Done: {self._figures()}")
-        if self._scored_bag and self._playback.answers.by_stamp:
+        if self._scored_bag and self._playback.detections.by_stamp:
             print(score_line(self._scored_bag, self._playback))
         if path:
             print(f"Saved the annotated video: {path}")
@@ -104,7 +104,7 @@ class Demo(Node):
         self._latencies_ms.append((self._answers_ns[-1] - header.stamp_ns) / 1e6)
         self._boxes += len(detections)
         if self._scored_bag:
-            self._playback.answers.add(cdr, self._answers_ns[-1])
+            self._playback.detections.add(cdr, self._answers_ns[-1])
 
     def _on_image(self, cdr: bytes) -> None:
         self._video.add(cdr, self._indices.get(read_header(cdr).stamp_ns))

@@ -12,11 +12,11 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 from uavdet_ros.datasets.bag_boxes import BoxLog
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.classes import ClassMap, ClassRules
+from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.evaluation.gates import Gates
 from uavdet_ros.evaluation.protocols import find_protocol
 from uavdet_ros.evaluation.replay import Playback, evaluate_playback
 from uavdet_ros.evaluation.report import ResultFiles
-from uavdet_ros.evaluation.subject import Where, open_subject
 from uavdet_ros.evaluation.tables import note_lines, print_summary
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
@@ -43,7 +43,7 @@ class ReplayScorer(Node):
             path("json"), path("report"), path("compare"), self._protocol.name, path("bag")
         )
         where = Where(None, values["image_topic"], values["truth_topic"], path("labels"))
-        self._subject = open_subject(values["bag"], where)
+        self._eval_set = open_eval_set(values["bag"], where)
 
         self._playback = Playback(BoxLog(self.resolve_topic_name(topics.DETECTIONS)))
         self._refused = False
@@ -56,13 +56,13 @@ class ReplayScorer(Node):
     def close(self) -> None:
         if self._refused:
             return
-        subject, source = self._subject, self._subject.source
+        eval_set, source = self._eval_set, self._eval_set.source
         assert source
         played = len(set(self._playback.frames.values()))
-        cut_short = played < (len(subject.frames) if subject.frames else len(source.survey()))
+        cut_short = played < (len(eval_set.frames) if eval_set.frames else len(source.survey()))
         if cut_short:
-            subject.note(f"playing was stopped early, after {played} frames")
-        evaluation = evaluate_playback(subject, self._playback, self._class_rules, self._protocol)
+            eval_set.note(f"playing was stopped early, after {played} frames")
+        evaluation = evaluate_playback(eval_set, self._playback, self._class_rules, self._protocol)
         for line in note_lines(evaluation.summary):
             self.get_logger().warning(line)
         print_summary(evaluation.summary, Console(width=100))
@@ -74,7 +74,7 @@ class ReplayScorer(Node):
             raise UavdetError("; ".join(failures))
 
     def _on_detections(self, cdr: bytes) -> None:
-        self._playback.answers.add(cdr, now_ns(self))
+        self._playback.detections.add(cdr, now_ns(self))
 
     def _on_played(self, played: TimeReference) -> None:
         self._playback.frames[Time.from_msg(played.header.stamp).nanoseconds] = played.source
@@ -87,7 +87,7 @@ class ReplayScorer(Node):
             return
         names = self._playback.class_names = tuple(each.class_name for each in labels.class_map)
         try:
-            ClassMap(self._subject.truth, names, self._class_rules)
+            ClassMap(self._eval_set.truth, names, self._class_rules)
         except UavdetError:
             self._refused = True  # now, not after the whole flight
             raise

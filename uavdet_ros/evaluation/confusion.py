@@ -1,4 +1,4 @@
-"""What was found, missed and imagined at one score threshold, at IoU 0.5."""
+"""What was found, missed and falsely detected at one score threshold, at IoU 0.5."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from uavdet_ros.perception.detections import Detections
 NOTHING = -1  # in the confusion matrix: no object, or no detection
 
 
-class Verdict(NamedTuple):
+class FrameMatches(NamedTuple):
     truth: LabelledImage
     found: Detections
     right: Pairs  # the same class
@@ -27,9 +27,9 @@ class Verdict(NamedTuple):
         return int(self.missed.sum() + self.false.sum())
 
 
-def judge(
+def match_frame(
     truth: LabelledImage, found: Detections, scored: NDArray[np.bool_], has_crowds: bool
-) -> Verdict:
+) -> FrameMatches:
     """`scored` marks the classes that the truth labels. No other can be called a false alarm."""
     pairs = close_pairs(found.xyxy, truth.xyxy, IOUS[0])
     right = _matched(pairs.where(found.classes[pairs.detection] == truth.classes[pairs.truth]))
@@ -37,7 +37,7 @@ def judge(
     if has_crowds:
         spare &= crowd_share(truth, found) < IOUS[0]
     confused = _matched(pairs.where(missed[pairs.truth] & spare[pairs.detection]))
-    return Verdict(truth, found, right, confused, missed, spare & scored[found.classes])
+    return FrameMatches(truth, found, right, confused, missed, spare & scored[found.classes])
 
 
 def _matched(pairs: Pairs) -> Pairs:
@@ -61,17 +61,17 @@ class Tally:
         self.counts = np.zeros((3, class_count, len(SIZES)), np.int64)
         self.confusion: Counter[tuple[int, int]] = Counter()  # (true class, detected class)
 
-    def add(self, verdict: Verdict) -> None:
-        truth, found, right, confused, missed, false = verdict
+    def add(self, matches: FrameMatches) -> None:
+        truth, found, right, confused, missed, false = matches
         np.add.at(self.counts, (missed.astype(int), truth.classes, _size_of(truth.xyxy)), 1)
         np.add.at(self.counts[2], (found.classes[false], _size_of(found.xyxy[false])), 1)
         for pairs in (right, confused):
             true, said = truth.classes[pairs.truth], found.classes[pairs.detection]
             self.confusion.update(zip(true.tolist(), said.tolist(), strict=True))
         unseen = truth.classes[missed & _all_but(len(missed), confused.truth)]
-        imagined = found.classes[false & _all_but(len(false), confused.detection)]
+        spurious = found.classes[false & _all_but(len(false), confused.detection)]
         self.confusion.update((index, NOTHING) for index in unseen.tolist())
-        self.confusion.update((NOTHING, index) for index in imagined.tolist())
+        self.confusion.update((NOTHING, index) for index in spurious.tolist())
 
     def figures(self, of_class: Any = slice(None), of_size: Any = slice(None)) -> dict[str, Any]:
         """Precision and recall are in percent, and None where there is nothing to divide by."""

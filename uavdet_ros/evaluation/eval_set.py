@@ -33,7 +33,7 @@ class Where:
 
 
 @dataclass
-class Subject:
+class EvalSet:
     name: str
     source: Source | None  # None: a bag of boxes alone
     truth: LabelledSet | None = None  # its images' paths are the names of the source's frames
@@ -47,7 +47,7 @@ class Subject:
         self.notes.update(dict.fromkeys(lines))
 
 
-def open_subject(text: str, where: Where) -> Subject:
+def open_eval_set(text: str, where: Where) -> EvalSet:
     """Open a labelled data set, a bag, or a video or folder of images."""
     path = Path(text).expanduser()
     if "://" in text or not (path.is_file() or path.is_dir()):
@@ -55,38 +55,40 @@ def open_subject(text: str, where: Where) -> Subject:
         raise UavdetError(f"{shown} is not a file or folder; give a data set, a bag or a video")
     if where.labels and where.truth_topic:
         raise UavdetError("both a label folder and a truth topic are given; give one")
-    subject = Subject(path.absolute().name, None)
+    eval_set = EvalSet(path.absolute().name, None)
     if bag_files(path):
-        _open_bag(subject, Bag(path), where)
+        _open_bag(eval_set, Bag(path), where)
     elif where.truth_topic or where.image_topic or where.recorded or where.detections_topic:
         raise UavdetError(f"{path} is not a ROS bag, so it has no topics; leave that option out")
     else:
-        _open_files(subject, path, where)
+        _open_files(eval_set, path, where)
     if where.labels:
-        if subject.source is None or subject.source.stills:
+        if eval_set.source is None or eval_set.source.stills:
             raise UavdetError("a label folder goes with a video or a bag of images; leave it out")
-        frames = subject.frames = subject.frames or subject.source.survey()
-        count = len(frames) + subject.source.bad_frames
-        subject.truth = read_label_folder(where.labels, frames, count, subject.name)
-    if subject.truth:
-        subject.note(*subject.truth.problems)
-        if (unlabelled := len(subject.frames) - len(subject.truth.images)) > 0:
-            subject.note(f"{unlabelled} of {len(subject.frames)} frames have no truth; not scored")
-    return subject
+        frames = eval_set.frames = eval_set.frames or eval_set.source.survey()
+        count = len(frames) + eval_set.source.bad_frames
+        eval_set.truth = read_label_folder(where.labels, frames, count, eval_set.name)
+    if eval_set.truth:
+        eval_set.note(*eval_set.truth.problems)
+        if (unlabelled := len(eval_set.frames) - len(eval_set.truth.images)) > 0:
+            eval_set.note(
+                f"{unlabelled} of {len(eval_set.frames)} frames have no truth; not scored"
+            )
+    return eval_set
 
 
-def _open_files(subject: Subject, path: Path, where: Where) -> None:
+def _open_files(eval_set: EvalSet, path: Path, where: Where) -> None:
     try:
-        subject.truth = read_labelled(path, where.split)
+        eval_set.truth = read_labelled(path, where.split)
     except NotLabelled:
         # Label files that no reader understood must not pass for an absence of labels.
         if path.is_dir() and (list_files(path, TEXT) or not list_files(path, IMAGE_SUFFIXES)):
             raise
-        subject.source = open_source(str(path), subject.note)
+        eval_set.source = open_source(str(path), eval_set.note)
     else:
-        subject.name = subject.truth.name
-        files = [image.path for image in subject.truth.images]
-        subject.source = ImageSource(subject.name, files, subject.note)
+        eval_set.name = eval_set.truth.name
+        files = [image.path for image in eval_set.truth.images]
+        eval_set.source = ImageSource(eval_set.name, files, eval_set.note)
 
 
 def _only(found: list[str], bag: Bag, role: str) -> str:
@@ -96,32 +98,34 @@ def _only(found: list[str], bag: Bag, role: str) -> str:
     return found[0] if found else ""
 
 
-def _open_bag(subject: Subject, bag: Bag, where: Where) -> None:
-    subject.bag = bag
+def _open_bag(eval_set: EvalSet, bag: Bag, where: Where) -> None:
+    eval_set.bag = bag
     for asked in filter(None, (where.truth_topic, where.detections_topic)):
         bag.choose([DETECTIONS], asked, "")
-    truths, answers = sort_box_topics(bag)
+    truths, predicted = sort_box_topics(bag)
     truths = [topic for topic in truths if topic != where.detections_topic]
-    answers = [topic for topic in answers if topic != where.truth_topic]
-    answers = [t for t in answers if not t.endswith(("/tracks", "/candidates"))] or answers
+    predicted = [topic for topic in predicted if topic != where.truth_topic]
+    predicted = [t for t in predicted if not t.endswith(("/tracks", "/candidates"))] or predicted
     truth_topic = "" if where.labels else where.truth_topic or _only(truths, bag, "truth topic")
     if where.recorded or where.detections_topic:
-        subject.detections_topic = where.detections_topic or _only(answers, bag, "detections topic")
-        if not subject.detections_topic:
+        eval_set.detections_topic = where.detections_topic or _only(
+            predicted, bag, "detections topic"
+        )
+        if not eval_set.detections_topic:
             raise UavdetError(f"{bag.path} has no recorded detections; name their topic, if any")
-    elif answers and not (truth_topic or where.labels):
-        subject.note(f"{', '.join(answers)}: taken for a detector's answers, not for truth")
+    elif predicted and not (truth_topic or where.labels):
+        eval_set.note(f"{', '.join(predicted)}: taken for a detector's answers, not for truth")
 
-    if subject.detections_topic and not bag.topics(IMAGE_TYPES):
-        stamps = read_box_topic(bag, subject.detections_topic).by_stamp
-        subject.frames = [
+    if eval_set.detections_topic and not bag.topics(IMAGE_TYPES):
+        stamps = read_box_topic(bag, eval_set.detections_topic).by_stamp
+        eval_set.frames = [
             FrameFacts(f"{bag.path}#{index}", index, stamp_ns, _ANY_SIZE, _ANY_SIZE)
             for index, stamp_ns in enumerate(stamps)
         ]
     else:
-        subject.source = BagSource(bag, subject.note, where.image_topic)
-        if truth_topic or subject.detections_topic:
-            subject.frames = subject.source.survey()
+        eval_set.source = BagSource(bag, eval_set.note, where.image_topic)
+        if truth_topic or eval_set.detections_topic:
+            eval_set.frames = eval_set.source.survey()
     if truth_topic:
-        subject.truth = as_truth(read_box_topic(bag, truth_topic), subject.frames, subject.name)
-    subject.note(*bag.problems)
+        eval_set.truth = as_truth(read_box_topic(bag, truth_topic), eval_set.frames, eval_set.name)
+    eval_set.note(*bag.problems)

@@ -10,8 +10,8 @@ import numpy as np
 from uavdet_ros.datasets.bag_boxes import read_box_topic
 from uavdet_ros.datasets.predictions import read_predictions
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.evaluation.eval_set import EvalSet
 from uavdet_ros.evaluation.latency import describe_latency
-from uavdet_ros.evaluation.subject import Subject
 from uavdet_ros.media.source import SourceFrame
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Detector, Settings
@@ -24,7 +24,7 @@ _LONGEST_DELAY_MS = 60_000
 
 
 @dataclass
-class Answers:
+class Predictions:
     origin: str
     class_names: tuple[str, ...]
     by_frame: dict[str, Detections]
@@ -35,7 +35,7 @@ class Answers:
 
 def run_detector(
     detector: Detector, frames: Iterable[SourceFrame], threshold: float | None, whole_curve: bool
-) -> Answers:
+) -> Predictions:
     """Time frames at the threshold, as they would fly. `whole_curve` keeps weaker boxes too.
 
     Those take the network longer, so a frame that is timed then runs twice, and only some are.
@@ -58,31 +58,31 @@ def run_detector(
     latency["stages"] = dict(zip(_STAGES, np.median(times_ms, axis=0).tolist(), strict=True))
     origin = f"{info.variant}, {backend.name} {backend.precision}, input {detector.input_size}"
     origin += "" if detector.tiles == NO_TILES else f", tiles {detector.tiles}"
-    return Answers(origin, info.class_names, by_frame, threshold=threshold, latency_ms=latency)
+    return Predictions(origin, info.class_names, by_frame, threshold=threshold, latency_ms=latency)
 
 
-def saved_answers(folder: Path, subject: Subject) -> Answers:
-    if subject.truth is None:
-        raise UavdetError(f"{subject.name} has no truth to score predictions against; give labels")
-    names, found = read_predictions(folder, subject.truth)
-    frames = [str(image.path) for image in subject.truth.images]
+def saved_predictions(folder: Path, eval_set: EvalSet) -> Predictions:
+    if eval_set.truth is None:
+        raise UavdetError(f"{eval_set.name} has no truth to score predictions against; give labels")
+    names, found = read_predictions(folder, eval_set.truth)
+    frames = [str(image.path) for image in eval_set.truth.images]
     if missing := len(frames) - len(found):
-        subject.note(f"{missing} of {len(frames)} images have no prediction file: no detections")
+        eval_set.note(f"{missing} of {len(frames)} images have no prediction file: no detections")
     by_frame = {name: found.get(name, Detections.empty()) for name in frames}
-    return Answers(f"predictions in {folder}", names, by_frame)
+    return Predictions(f"predictions in {folder}", names, by_frame)
 
 
-def recorded_answers(subject: Subject) -> Answers:
-    """Only the frames that were answered are scored."""
-    assert subject.bag
-    log = read_box_topic(subject.bag, subject.detections_topic)
-    by_frame = {frame.name: boxes for frame, boxes in log.for_frames(subject.frames).items()}
-    subject.note(*log.problems)
-    if unanswered := len(subject.frames) - len(by_frame):
-        subject.note(f"{unanswered} of {len(subject.frames)} frames have no answer; not scored")
+def recorded_predictions(eval_set: EvalSet) -> Predictions:
+    """Only the frames that were processed are scored."""
+    assert eval_set.bag
+    log = read_box_topic(eval_set.bag, eval_set.detections_topic)
+    by_frame = {frame.name: boxes for frame, boxes in log.for_frames(eval_set.frames).items()}
+    eval_set.note(*log.problems)
+    if unprocessed := len(eval_set.frames) - len(by_frame):
+        eval_set.note(f"{unprocessed} of {len(eval_set.frames)} frames have no answer; not scored")
     delays_ms = np.array([(at - stamp) / 1e6 for stamp, at in log.arrival_ns.items()])
     # The camera's clock may not be the recorder's, and then the difference means nothing.
     one_clock = delays_ms.min() > 0 and np.median(delays_ms) < _LONGEST_DELAY_MS
     latency = describe_latency(delays_ms, "header stamp to recording") if one_clock else None
     origin = f"recorded on {log.topic}"
-    return Answers(origin, log.class_names, by_frame, False, threshold=0, latency_ms=latency)
+    return Predictions(origin, log.class_names, by_frame, False, threshold=0, latency_ms=latency)
