@@ -10,7 +10,7 @@ from small_model import write_small_model
 from uavdet_ros.backends.choice import Choice, resolve
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.host import boards
-from uavdet_ros.host.machine import Machine
+from uavdet_ros.host.system import Host
 from uavdet_ros.model import catalogue
 
 pytestmark = pytest.mark.usefixtures("two_variants")
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("two_variants")
 def on(tmp_path):
     def plan(module=None, l4t="36.4.3", **asked):
         root = jetson_root(tmp_path / "root", module, l4t) if module else tmp_path / "root"
-        return resolve(Choice(**asked), Machine.identify(root))
+        return resolve(Choice(**asked), Host.identify(root))
 
     return plan
 

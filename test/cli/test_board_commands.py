@@ -9,7 +9,7 @@ from made_up_boards import MODULES, jetson_root
 from typer.testing import CliRunner
 
 from uavdet_ros.backends.choice import Choice, resolve
-from uavdet_ros.backends.timing import Timing
+from uavdet_ros.backends.timing import Speed
 from uavdet_ros.cli.main import app
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.host.boards import load_board, saved_profile_path
@@ -107,7 +107,7 @@ def steady_board(monkeypatch):
 
     def measure(plan, camera, frames, log):
         frame_ms = plan.input_size / (8 if plan.model.info.variant == "uavdet-s" else 9)
-        return Timing(plan.precision, frame_ms, frame_ms, frame_ms)
+        return Speed(plan.precision, frame_ms, frame_ms, frame_ms)
 
     monkeypatch.setattr("uavdet_ros.backends.timing.measure", measure)
 

@@ -16,7 +16,7 @@ from uavdet_ros.host.boards import (
     load_board,
     safer_precisions,
 )
-from uavdet_ros.host.machine import Machine
+from uavdet_ros.host.system import Host
 from uavdet_ros.model.catalogue import find_model, installed_models
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Backend
@@ -89,11 +89,11 @@ class Plan:
         ) + ("" if self.tiles == NO_TILES else f", tiles {self.tiles}")
 
 
-def resolve(choice: Choice, machine: Machine | None = None) -> Plan:
+def resolve(choice: Choice, host: Host | None = None) -> Plan:
     """Settle every `auto`. This reads the model file, but compiles and builds nothing."""
-    machine = machine or Machine.identify()
-    backend, warning = choose_backend(choice.backend, machine)
-    name = detect_board(machine, backend == "tensorrt") if choice.board == "auto" else choice.board
+    host = host or Host.identify()
+    backend, warning = choose_backend(choice.backend, host)
+    name = detect_board(host, backend == "tensorrt") if choice.board == "auto" else choice.board
     board = load_board(name)
     model = ModelFile.load(_model_path(choice, board))
     precision = _precision(choice.precision, board, backend, model)
@@ -135,20 +135,20 @@ def open_detector(choice: Choice | None = None, log: Log = _LOGGER.warning) -> D
     return open_plan(resolve(choice or Choice()), log)
 
 
-def choose_backend(asked: str, machine: Machine) -> tuple[str, str | None]:
+def choose_backend(asked: str, host: Host) -> tuple[str, str | None]:
     """Return the backend's name, and a warning if a GPU is left idle."""
     has_openvino = find_spec("openvino") is not None
     if asked == "openvino" and not has_openvino:
         raise UavdetError("OpenVINO is not installed; run `pip install openvino`")
     if asked not in ("auto", "tensorrt"):
         return asked, None
-    cause = unavailable_reason(machine)
+    cause = unavailable_reason(host)
     if cause is None:
         return "tensorrt", None
-    if asked == "tensorrt" or machine.is_jetson:
+    if asked == "tensorrt" or host.is_jetson:
         raise UavdetError(f"{cause}, or ask for the backend onnxruntime to run slowly on the CPU")
     backend = "openvino" if has_openvino and architecture() == "x86_64" else "onnxruntime"
-    return backend, f"running on the CPU: {cause}" if machine.has_nvidia_driver else None
+    return backend, f"running on the CPU: {cause}" if host.has_nvidia_driver else None
 
 
 def preferred_variant(board: Board) -> str:

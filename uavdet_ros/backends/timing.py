@@ -21,7 +21,7 @@ _SMALLER_SIZES = (0.75, 0.5)
 _WARM_UP_FRAMES = 5
 
 
-class Timing(NamedTuple):
+class Speed(NamedTuple):
     precision: str  # what ran, which after a refused engine is not what was asked for
     network_ms: float  # median
     frame_ms: float  # median, from pixels to boxes
@@ -54,7 +54,7 @@ def candidates(choice: Choice) -> list[tuple[str, Plan]]:
     return sorted(found, key=lambda entry: -entry[1].input_size)
 
 
-def measure(plan: Plan, camera: tuple[int, int], frames: int, log: Log) -> Timing:
+def measure(plan: Plan, camera: tuple[int, int], frames: int, log: Log) -> Speed:
     """Time the detector on the probe picture, a busy road, at the camera's (width, height)."""
     if plan.backend == "tensorrt":
         build_ahead(plan, camera, log)
@@ -67,7 +67,7 @@ def measure(plan: Plan, camera: tuple[int, int], frames: int, log: Log) -> Timin
             times_ms.append((network_ms, (perf_counter() - started) * 1e3))
         precision = detector.backend.precision
     network, whole = np.array(times_ms[_WARM_UP_FRAMES:]).T
-    return Timing(
+    return Speed(
         precision,
         float(np.median(network)),
         float(np.median(whole)),

@@ -13,7 +13,7 @@ from uavdet_ros.errors import UavdetError
 
 if TYPE_CHECKING:
     from uavdet_ros.backends.choice import Choice, Plan
-    from uavdet_ros.backends.timing import Timing
+    from uavdet_ros.backends.timing import Speed
 
 _ROW = "{:<12} {:>5} {:<12} {:<9} {:>10} {:>9} {:>9}"
 
@@ -54,21 +54,21 @@ def bench(
     timed = 0
     for name, plan in choices:
         try:
-            timing = measure(plan, size, frames, say)
+            speed = measure(plan, size, frames, say)
         except UavdetError as error:
             say(f"Skipped {plan.describe()}: {error}")
             continue
         timed += 1
-        figures = (f"{value:.1f}" for value in (timing.network_ms, timing.frame_ms, timing.rate_hz))
+        figures = (f"{value:.1f}" for value in (speed.network_ms, speed.frame_ms, speed.rate_hz))
         label = plan.model.path.stem
         print(
-            _ROW.format(label, plan.input_size, plan.backend, timing.precision, *figures),
+            _ROW.format(label, plan.input_size, plan.backend, speed.precision, *figures),
             flush=True,
         )
-        if rate is not None and timing.rate_hz >= rate:
+        if rate is not None and speed.rate_hz >= rate:
             say(f"{label} at input size {plan.input_size} holds {rate:g} Hz")
             if save:
-                _save(name, plan, timing, camera)
+                _save(name, plan, speed, camera)
             return
     if not timed:
         raise UavdetError("no choice could be timed; see the messages above")
@@ -81,7 +81,7 @@ def bench(
 def _check_savable(choice: "Choice", rate: float | None, plan: "Plan") -> None:
     """A profile can say only so much, and what it says must be what was timed."""
     from uavdet_ros.backends.choice import choose_backend
-    from uavdet_ros.host.machine import Machine
+    from uavdet_ros.host.system import Host
     from uavdet_ros.perception.tiling import NO_TILES
 
     if rate is None:
@@ -95,19 +95,19 @@ def _check_savable(choice: "Choice", rate: float | None, plan: "Plan") -> None:
             f"a profile cannot raise the model's input size of {plan.model.info.input_size}; "
             "leave out --input-size or --save"
         )
-    usual, _ = choose_backend("auto", Machine.identify())
+    usual, _ = choose_backend("auto", Host.identify())
     if plan.backend != usual:
         raise UavdetError(f"the node runs {usual} here by default; leave out --backend or --save")
 
 
-def _save(variant: str, plan: "Plan", timing: "Timing", camera: str) -> None:
+def _save(variant: str, plan: "Plan", speed: "Speed", camera: str) -> None:
     from uavdet_ros.host.boards import save_board
 
     board = replace(
         plan.board,
         variants=list(dict.fromkeys([variant, *plan.board.variants])),
         input_size=plan.input_size,
-        precision=timing.precision,
-        timed=f"{timing.rate_hz:.1f} Hz with {plan.backend} on {camera} frames, {date.today()}",
+        precision=speed.precision,
+        timed=f"{speed.rate_hz:.1f} Hz with {plan.backend} on {camera} frames, {date.today()}",
     )
     say(f"Saved {save_board(board)}; delete it to return to the shipped profile")

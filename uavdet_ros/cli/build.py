@@ -37,11 +37,11 @@ def build(
     """Build and check the TensorRT engine for a camera, so that the node starts at once."""
     from uavdet_ros.backends.choice import Choice, build_ahead, resolve
     from uavdet_ros.backends.tensor_rt.availability import unavailable_reason
-    from uavdet_ros.host.machine import Machine
+    from uavdet_ros.host.system import Host
 
     size = camera_size(camera)
     choice = Choice(variant, board, model, "tensorrt", precision, input_size, tiles)
-    if cause := unavailable_reason(Machine.identify()):
+    if cause := unavailable_reason(Host.identify()):
         raise UavdetError(f"{cause}. The CPU backends need no build")
     plan = resolve(choice)
     say(plan.describe())

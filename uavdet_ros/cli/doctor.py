@@ -20,14 +20,14 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the board, TensorRT, ROS, DDS, models and engines, and name each problem's fix."""
-    from uavdet_ros.cli.checkup import Checkup
-    from uavdet_ros.host.machine import Machine
+    from uavdet_ros.cli.checks import Checks
+    from uavdet_ros.host.system import Host
 
     if root is not None and not root.is_dir():
         raise UavdetError(f"--root is {root}, which is not a folder; give one that stands in for /")
     check_output_file(json_file)
-    checkup = Checkup(Machine.identify(root))
-    findings = checkup.findings()
+    checks = Checks(Host.identify(root))
+    findings = checks.findings()
     for topic, state, fix in findings:
         print(f"{'FIX' if fix else 'ok':<4}{topic:<12}{state}")
         if fix:
@@ -35,6 +35,6 @@ def doctor(
     problems = sum(finding.fix is not None for finding in findings)
     print(f"{problems} to fix" if problems else "Nothing to fix")
     if json_file:
-        report = {**checkup.summary(), "findings": [finding._asdict() for finding in findings]}
+        report = {**checks.summary(), "findings": [finding._asdict() for finding in findings]}
         with atomic_path(json_file) as partial:
             partial.write_text(json.dumps(report, indent=2) + "\n")

@@ -7,7 +7,7 @@ import yaml
 
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.files import atomic_path
-from uavdet_ros.host.machine import Machine
+from uavdet_ros.host.system import Host
 from uavdet_ros.model.catalogue import VARIANTS
 from uavdet_ros.paths import data_dir, share_dir
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, MIN_INPUT_SIZE
@@ -56,11 +56,11 @@ def save_board(board: Board) -> Path:
     return path
 
 
-def detect_board(machine: Machine, uses_gpu: bool) -> str:
+def detect_board(host: Host, uses_gpu: bool) -> str:
     """Return the name of the profile for a machine."""
-    if not machine.is_jetson:
+    if not host.is_jetson:
         return "desktop-gpu" if uses_gpu else "cpu"
-    matching = (name for name in board_names() if machine.module in _shipped(name).modules)
+    matching = (name for name in board_names() if host.module in _shipped(name).modules)
     return next(matching, "jetson")
 
 

@@ -16,7 +16,7 @@ from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import read_sealed
 from uavdet_ros.host.boards import Board, detect_board, load_board
-from uavdet_ros.host.machine import Machine, read_system_file
+from uavdet_ros.host.system import Host, read_system_file
 from uavdet_ros.model.catalogue import installed_models, user_models_dir
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.paths import share_dir
@@ -37,11 +37,11 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-class Checkup:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._unavailable_reason = unavailable_reason(machine)
-        self._board_name = detect_board(machine, uses_gpu=self._unavailable_reason is None)
+class Checks:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._unavailable_reason = unavailable_reason(host)
+        self._board_name = detect_board(host, uses_gpu=self._unavailable_reason is None)
         self._board: Board | UavdetError
         try:
             self._board = load_board(self._board_name)
@@ -51,8 +51,8 @@ class Checkup:
     def summary(self) -> dict[str, str | None]:
         return {
             "board": self._board_name,
-            "module": self._machine.module,
-            "jetpack": self._machine.jetpack,
+            "module": self._host.module,
+            "jetpack": self._host.jetpack,
             "variant": preferred_variant(self._board) if isinstance(self._board, Board) else None,
         }
 
@@ -73,7 +73,7 @@ class Checkup:
         if isinstance(board, UavdetError):
             yield _problem("Board", board)
             return
-        module = f" ({self._machine.module})" if self._machine.module else ""
+        module = f" ({self._host.module})" if self._host.module else ""
         yield Finding("Board", f"{board.name}: {board.description}{module}")
         yield Finding(
             "Profile",
@@ -82,18 +82,18 @@ class Checkup:
         )
 
     def _jetson(self) -> Iterator[Finding]:
-        machine = self._machine
-        if not machine.is_jetson:
+        host = self._host
+        if not host.is_jetson:
             return
-        l4t = ".".join(map(str, machine.l4t or ()))
-        yield Finding("JetPack", f"{machine.jetpack} (L4T {l4t})" if l4t else "not stated")
-        mode = machine.power_mode
+        l4t = ".".join(map(str, host.l4t or ()))
+        yield Finding("JetPack", f"{host.jetpack} (L4T {l4t})" if l4t else "not stated")
+        mode = host.power_mode
         capped = mode is not None and not mode.startswith("MAXN")
         hint = "; `sudo nvpmodel -m ID` selects a faster one from /etc/nvpmodel.conf"
         yield Finding("Power mode", (mode or "not stated") + hint * capped)
 
     def _runtime(self) -> Iterator[Finding]:
-        machine = self._machine
+        host = self._host
         if self._unavailable_reason is None:
             import tensorrt
 
@@ -102,15 +102,13 @@ class Checkup:
             gpu = find_gpu()
             memory = f"{gpu.memory_bytes / 2**30:.1f} GiB"
             yield Finding("TensorRT", f"{tensorrt.__version__} on {gpu.name}, {memory}")
-        elif machine.is_jetson or machine.has_nvidia_driver:
+        elif host.is_jetson or host.has_nvidia_driver:
             yield _problem("TensorRT", self._unavailable_reason)
         else:
-            yield Finding(
-                "TensorRT", f"no NVIDIA GPU; {choose_backend('auto', machine)[0]} is used"
-            )
+            yield Finding("TensorRT", f"no NVIDIA GPU; {choose_backend('auto', host)[0]} is used")
 
     def _dds(self) -> Iterator[Finding]:
-        root = self._machine.root
+        root = self._host.root
         middleware = os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
         if "cyclone" in middleware:
             limit = read_system_file(root / "proc/sys/net/core/rmem_max").strip()
@@ -153,7 +151,7 @@ class Checkup:
         if self._unavailable_reason is not None:
             return
         try:
-            plan = resolve(Choice(), self._machine)
+            plan = resolve(Choice(), self._host)
         except UavdetError:
             return  # the profile's or the model's finding has the cause
         cache = EngineCache.here(plan.model.sha256)

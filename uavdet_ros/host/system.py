@@ -28,7 +28,7 @@ _OLDEST_L4T = (36, 4)  # JetPack 6.1, the first with TensorRT 10
 
 
 @dataclass(frozen=True)
-class Machine:
+class Host:
     root: Path
     is_jetson: bool
     module: str | None  # such as "p3767-0003"
@@ -36,7 +36,7 @@ class Machine:
     has_nvidia_driver: bool
 
     @classmethod
-    def identify(cls, root: Path | None = None) -> "Machine":
+    def identify(cls, root: Path | None = None) -> "Host":
         """Look under `root`, else $UAVDET_ROOT, else `/`."""
         root = root or Path(os.environ.get("UAVDET_ROOT") or "/")
         compatible = read_system_file(root / "proc/device-tree/compatible") or read_system_file(
