@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from uavdet_ros.cli import options
 from uavdet_ros.cli.build import DEFAULT_CAMERA, Camera, camera_size
 from uavdet_ros.cli.console import say
 from uavdet_ros.errors import UavdetError
@@ -19,6 +18,7 @@ _ROW = "{:<12} {:>5} {:<12} {:<9} {:>10} {:>9} {:>9}"
 
 
 def bench(
+    choice: "Choice",
     rate: Annotated[
         float | None,
         Option(metavar="HZ", help="Stop at the most accurate choice that holds this frame rate."),
@@ -28,20 +28,11 @@ def bench(
     ] = False,
     camera: Camera = DEFAULT_CAMERA,
     frames: Annotated[int, Option(min=1, help="Frames to time for each choice.")] = 50,
-    variant: options.Variant = "auto",
-    board: options.Board = "auto",
-    model: options.Model = "",
-    backend: options.Backend = "auto",
-    precision: options.Precision = "auto",
-    input_size: options.InputSize = 0,
-    tiles: options.Tiles = "none",
 ) -> None:
     """Time each installed model at three input sizes, from pixels to boxes."""
-    from uavdet_ros.backends.choice import Choice
     from uavdet_ros.backends.timing import candidates, measure
 
     size = camera_size(camera)
-    choice = Choice(variant, board, model, backend, precision, input_size, tiles)
     if rate is not None and not rate > 0:
         raise UavdetError(f"--rate is {rate}; give frames per second, above 0")
     choices = candidates(choice)

@@ -1,13 +1,15 @@
 """`uavdet build`: a TensorRT engine ahead of flight."""
 
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from uavdet_ros.cli import options
 from uavdet_ros.cli.console import say
 from uavdet_ros.errors import UavdetError
+
+if TYPE_CHECKING:
+    from uavdet_ros.backends.choice import Choice
 
 Camera = Annotated[str, Option(metavar="WxH", help="The camera's frame size in pixels.")]
 DEFAULT_CAMERA = "1920x1080"
@@ -25,22 +27,13 @@ def camera_size(text: str) -> tuple[int, int]:
     return int(size[1]), int(size[2])
 
 
-def build(
-    camera: Camera = DEFAULT_CAMERA,
-    variant: options.Variant = "auto",
-    board: options.Board = "auto",
-    model: options.Model = "",
-    precision: options.Precision = "auto",
-    input_size: options.InputSize = 0,
-    tiles: options.Tiles = "none",
-) -> None:
+def build(choice: "Choice", camera: Camera = DEFAULT_CAMERA) -> None:
     """Build and check the TensorRT engine for a camera, so that the node starts at once."""
-    from uavdet_ros.backends.choice import Choice, build_ahead, resolve
+    from uavdet_ros.backends.choice import build_ahead, resolve
     from uavdet_ros.backends.tensor_rt.availability import unavailable_reason
     from uavdet_ros.host.system import Host
 
     size = camera_size(camera)
-    choice = Choice(variant, board, model, "tensorrt", precision, input_size, tiles)
     if cause := unavailable_reason(Host.identify()):
         raise UavdetError(f"{cause}. The CPU backends need no build")
     plan = resolve(choice)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from uavdet_ros.backends.choice import Choice
     from uavdet_ros.media.source import Source, SourceFrame
     from uavdet_ros.perception.detections import Detections
     from uavdet_ros.perception.detector import Detector, Settings
@@ -29,6 +30,7 @@ _INTERRUPTED = 130
 
 
 def detect(
+    choice: "Choice",
     source: Annotated[str, Argument(help="An image, folder, video, bag, device or stream URL.")],
     score: Annotated[
         float | None, Option(help="The lowest score to keep.", show_default="the model's")
@@ -43,25 +45,17 @@ def detect(
         bool, Option("--track", help="Follow objects from frame to frame, and give each an id.")
     ] = False,
     image_topic: options.ImageTopic = "",
-    variant: options.Variant = "auto",
-    board: options.Board = "auto",
-    model: options.Model = "",
-    backend: options.Backend = "auto",
-    precision: options.Precision = "auto",
-    input_size: options.InputSize = 0,
-    tiles: options.Tiles = "none",
 ) -> None:
     """Find objects in every frame, and write one line of JSON for each."""
-    from uavdet_ros.backends.choice import Choice, open_detector
+    from uavdet_ros.backends.choice import open_detector
     from uavdet_ros.media.sources import open_source
     from uavdet_ros.perception.detector import Settings
     from uavdet_ros.perception.drawing import draw_detections
     from uavdet_ros.tracking.trails import Trails
 
     settings = Settings(score)
-    check_output_file(json_file, source, model)
+    check_output_file(json_file, source, choice.model)
     frames = open_source(source, say, image_topic)
-    choice = Choice(variant, board, model, backend, precision, input_size, tiles)
     done = boxes = 0
     stopped: BaseException | None = None
     with ExitStack() as stack:

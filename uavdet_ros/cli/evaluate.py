@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -10,6 +10,9 @@ from uavdet_ros.cli import options
 from uavdet_ros.cli.console import console, say, with_progress
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.outputs import check_output_folder, whole_folder
+
+if TYPE_CHECKING:
+    from uavdet_ros.backends.choice import Choice
 
 GATE_FAILED = 3
 
@@ -19,6 +22,7 @@ def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
 
 
 def evaluate(
+    choice: "Choice",
     data: Annotated[str, Argument(help="A VisDrone, YOLO, COCO or DOTA set, a bag or a video.")],
     protocol: Annotated[str, Option(help="coco, visdrone or ultralytics.")] = "coco",
     predictions: Annotated[
@@ -54,13 +58,6 @@ def evaluate(
     max_latency_ms: Annotated[
         float | None, _in("Gates", "Fail if the 95th percentile is above this.")
     ] = None,
-    variant: options.Variant = "auto",
-    board: options.Board = "auto",
-    model: options.Model = "",
-    backend: options.Backend = "auto",
-    precision: options.Precision = "auto",
-    input_size: options.InputSize = 0,
-    tiles: options.Tiles = "none",
 ) -> None:
     """Score a model, saved predictions or recorded detections. A failed gate exits with 3."""
     from uavdet_ros.backends.choice import Choice, open_plan, resolve
@@ -81,12 +78,11 @@ def evaluate(
 
     rules, gates = find_protocol(protocol), Gates(min_ap50, max_latency_ms)
     class_rules = ClassRules.parse(rename or (), classes or ())
-    choice = Choice(variant, board, model, backend, precision, input_size, tiles)
     threshold = Settings(score).score_threshold
     recorded = recorded or bool(detections_topic)
     if bool(predictions) + recorded + (choice != Choice()) > 1:
         raise UavdetError("give only one of --predictions, --recorded and the detector's options")
-    files = ResultFiles(json_file, report, compare, protocol, data, model)
+    files = ResultFiles(json_file, report, compare, protocol, data, choice.model)
     check_output_folder(save)
     where = Where(split, image_topic, truth_topic, labels, recorded, detections_topic)
     eval_set = open_eval_set(data, where)

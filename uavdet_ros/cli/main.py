@@ -9,15 +9,16 @@ from uavdet_ros.cli.console import run_app
 from uavdet_ros.cli.detect import detect
 from uavdet_ros.cli.doctor import doctor
 from uavdet_ros.cli.evaluate import evaluate
+from uavdet_ros.cli.options import with_choice
 from uavdet_ros.cli.sim import sim
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(detect)
-app.command("eval")(evaluate)
+app.command()(with_choice(detect))
+app.command("eval")(with_choice(evaluate))
 app.command()(bag)
 app.command()(doctor)
-app.command()(build)
-app.command()(bench)
+app.command()(with_choice(build, backend="tensorrt"))
+app.command()(with_choice(bench))
 app.command()(sim)
 
 

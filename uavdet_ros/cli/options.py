@@ -1,38 +1,44 @@
-"""The options that choose a model and how it runs: the launch file's, for every command."""
+"""The options that several commands share. Those of the detector are the launch file's."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Annotated, Any
 
 from typer import Option
 
-_PANEL = "Detector"
-
-Variant = Annotated[
-    str, Option(help="A named model; auto takes the board's.", rich_help_panel=_PANEL)
-]
-Board = Annotated[str, Option(help="A board profile; auto detects it.", rich_help_panel=_PANEL)]
-Model = Annotated[
-    str, Option(help="A model file, in place of a variant.", metavar="FILE", rich_help_panel=_PANEL)
-]
-Backend = Annotated[
-    str, Option(help="auto, tensorrt, openvino or onnxruntime.", rich_help_panel=_PANEL)
-]
-Precision = Annotated[str, Option(help="auto, fp32, fp16 or int8.", rich_help_panel=_PANEL)]
-InputSize = Annotated[
-    int,
-    Option(
-        help="The network input's long side in pixels; 0 takes the board's or the model's.",
-        rich_help_panel=_PANEL,
-    ),
-]
-Tiles = Annotated[
-    str,
-    Option(
-        help="Also look at overlapping tiles: none, COLUMNSxROWS, or auto, which keeps nearly "
-        "every pixel of a large frame.",
-        rich_help_panel=_PANEL,
-    ),
-]
 ImageTopic = Annotated[str, Option(help="A bag's image topic, if it has several.")]
 Split = Annotated[
     str | None, Option(help="The split, where a data set has several.", show_default="val")
 ]
+
+
+def _option(name: str, default: str | int, text: str, metavar: str | None = None) -> Parameter:
+    option = Option(default, help=text, metavar=metavar, rich_help_panel="Detector")
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=type(default))
+
+
+_DETECTOR = (
+    _option("variant", "auto", "A named model; auto takes the board's."),
+    _option("board", "auto", "A board profile; auto detects it."),
+    _option("model", "", "A model file, in place of a variant.", "FILE"),
+    _option("backend", "auto", "auto, tensorrt, openvino or onnxruntime."),
+    _option("precision", "auto", "auto, fp32, fp16 or int8."),
+    _option("input_size", 0, "The input's long side in pixels; 0 takes the board's or model's."),
+    _option("tiles", "none", "Also detect in tiles: none, COLUMNSxROWS, or auto for large frames."),
+)
+
+
+def with_choice(command: Callable[..., None], **fixed: Any) -> Callable[..., None]:
+    """Replace the command's first parameter, a Choice, by an option for each field not `fixed`."""
+    options = [option for option in _DETECTOR if option.name not in fixed]
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def run(**given: Any) -> None:
+        from uavdet_ros.backends.choice import Choice
+
+        command(Choice(**fixed, **{each.name: given.pop(each.name) for each in options}), **given)
+
+    _, *own = signature(command).parameters.values()
+    run.__dict__["__signature__"] = signature(command).replace(parameters=[*own, *options])
+    return run
