@@ -74,6 +74,19 @@ def test_doctor_reports_every_fault_in_one_run(doctor, two_variants, tmp_path, m
     assert "source" in finding(report, "ROS")["fix"]
 
 
+@pytest.mark.parametrize("middleware", ["", "rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"])
+@pytest.mark.parametrize(("limit", "too_small"), [(212992, True), (4194304, False)])
+def test_doctor_checks_the_receive_buffer_on_either_dds(
+    doctor, tmp_path, monkeypatch, middleware, limit, too_small
+):
+    (tmp_path / "root/proc/sys/net/core").mkdir(parents=True)
+    (tmp_path / "root/proc/sys/net/core/rmem_max").write_text(f"{limit}\n")
+    monkeypatch.setenv("RMW_IMPLEMENTATION", middleware)
+    found = finding(doctor(), "DDS")
+    assert f"rmem_max {limit}" in found["state"]
+    assert bool(found["fix"]) == too_small
+
+
 def test_doctor_survives_a_cv_bridge_that_crashes(doctor, tmp_path, monkeypatch):
     (tmp_path / "cv_bridge.py").write_text("import os; os.abort()")
     monkeypatch.delitem(sys.modules, "cv_bridge")

@@ -1,7 +1,6 @@
 """The checks behind `uavdet doctor`. None of them changes anything."""
 
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,14 +14,13 @@ from uavdet_ros.backends.tensor_rt.availability import unavailable_reason
 from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import read_sealed
+from uavdet_ros.host import dds
 from uavdet_ros.host.boards import Board, detect_board, load_board
 from uavdet_ros.host.system import Host, read_system_file
 from uavdet_ros.model.catalogue import installed_models, user_models_dir
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.paths import share_dir
 
-_WANTED_RECEIVE_BUFFER_BYTES = 4 * 2**20  # carries 1080p at 30 Hz
-_WANTED_SHARED_MEMORY_BYTES = 128 * 2**20  # twice the camera profile's segment
 _CONVERT_AN_IMAGE = """
 import cv_bridge
 from sensor_msgs.msg import Image
@@ -110,27 +108,26 @@ class Checks:
     def _dds(self) -> Iterator[Finding]:
         root = self._host.root
         middleware = os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
-        if "cyclone" in middleware:
-            limit = read_system_file(root / "proc/sys/net/core/rmem_max").strip()
-            small = limit.isdecimal() and int(limit) < _WANTED_RECEIVE_BUFFER_BYTES
+        if "cyclone" not in middleware and "fastrtps" not in middleware:
+            yield Finding("DDS", f"{middleware}, whose settings are not checked")
+            return
+        limit = dds.receive_buffer_bytes(root)
+        state = f"{middleware}, net.core.rmem_max {limit or 'not stated'}"
+        if limit is not None and limit < dds.WANTED_RECEIVE_BUFFER_BYTES:
             yield Finding(
                 "DDS",
-                f"{middleware}, net.core.rmem_max {limit or 'not stated'}"
-                + ", which loses most camera frames" * small,
-                "run `echo net.core.rmem_max=33554432 | sudo tee /etc/sysctl.d/60-ros.conf && "
-                "sudo sysctl --system`"
-                if small
-                else None,
+                f"{state}, which loses most raw camera frames",
+                "run `echo net.core.rmem_max=33554432 | sudo tee /etc/sysctl.d/60-uavdet.conf && "
+                "sudo sysctl --system`",
             )
-            return
-        if "fastrtps" not in middleware:
-            yield Finding("DDS", f"{middleware}, whose settings are not checked")
+        else:
+            yield Finding("DDS", state)
+        if "cyclone" in middleware:
             return
         profile = share_dir() / "config/fastdds_camera.xml"
         yield Finding(
             "DDS",
-            f"{middleware}; start a best-effort camera with "
-            f"FASTRTPS_DEFAULT_PROFILES_FILE={profile}",
+            f"start a best-effort camera with FASTRTPS_DEFAULT_PROFILES_FILE={profile}",
         )
         if os.environ.get("FASTDDS_BUILTIN_TRANSPORTS", "").startswith("LARGE_DATA"):
             yield Finding(
@@ -138,14 +135,13 @@ class Checks:
                 "LARGE_DATA keeps this process from matching those that lack it",
                 "unset FASTDDS_BUILTIN_TRANSPORTS",
             )
-        if (root / "dev/shm").is_dir():
-            free = shutil.disk_usage(root / "dev/shm").free
-            if free < _WANTED_SHARED_MEMORY_BYTES:
-                yield Finding(
-                    "DDS",
-                    f"/dev/shm has {free // 2**20} MiB free, too little for camera frames",
-                    "run `fastdds shm clean`, and start a container with `--ipc host`",
-                )
+        free = dds.free_shared_memory_bytes(root)
+        if free is not None and free < dds.WANTED_SHARED_MEMORY_BYTES:
+            yield Finding(
+                "DDS",
+                f"/dev/shm has {free // 2**20} MiB free, too little for camera frames",
+                "run `fastdds shm clean`, and start a container with `--ipc host`",
+            )
 
     def _engines(self) -> Iterator[Finding]:
         if self._unavailable_reason is not None:

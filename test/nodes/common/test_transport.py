@@ -42,12 +42,10 @@ def test_a_ros_that_is_limited_to_this_host_stays_so(monkeypatch, environment):
     assert text.count("UDPv4") == text.count("<address>127.0.0.1</address>") == 1
 
 
-def test_fast_dds_receives_over_udp_only_where_the_kernel_has_room(monkeypatch, tmp_path):
-    limit = tmp_path / "rmem_max"
-    monkeypatch.setattr(transport, "_RMEM_MAX", limit)
-    limit.write_text("212992\n")
+def test_fast_dds_receives_over_udp_only_where_the_kernel_has_room(monkeypatch):
+    monkeypatch.setattr(transport.dds, "receive_buffer_bytes", lambda: 212992)
     assert transport.for_unknown_camera({}) == {}
-    limit.write_text("4194304\n")
+    monkeypatch.setattr(transport.dds, "receive_buffer_bytes", lambda: 4194304)
     assert transport.for_unknown_camera({})[PROFILE].endswith("fastdds_receiver.xml")
     assert transport.for_unknown_camera({PROFILE: "mine.xml"}) == {}
     assert transport.for_unknown_camera({"ROS_LOCALHOST_ONLY": "1"}) == {}

@@ -1,9 +1,9 @@
 """Tunes a process for frames of many megabytes. Call it before rclpy.init."""
 
-import shutil
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 
+from uavdet_ros.host import dds
 from uavdet_ros.paths import share_dir
 
 # `max` asks for this much and accepts whatever the kernel grants.
@@ -16,8 +16,6 @@ _FAST_DDS_VARIABLES = (
     "FASTDDS_DEFAULT_PROFILES_FILE",
     "FASTDDS_BUILTIN_TRANSPORTS",
 )
-_SHM, _SEGMENT_BYTES = Path("/dev/shm"), 64 << 20
-_RMEM_MAX, _USEFUL_RMEM_BYTES = Path("/proc/sys/net/core/rmem_max"), 4 << 20
 
 
 def tune_receiving(environment: MutableMapping[str, str]) -> None:
@@ -28,7 +26,7 @@ def tune_receiving(environment: MutableMapping[str, str]) -> None:
 
 def tune_sending(environment: MutableMapping[str, str]) -> None:
     """Give Fast DDS shared memory that holds whole frames, unless the user configures it."""
-    if _SHM.is_dir() and shutil.disk_usage(_SHM).free >= 2 * _SEGMENT_BYTES:
+    if (dds.free_shared_memory_bytes() or 0) >= dds.WANTED_SHARED_MEMORY_BYTES:
         environment.update(_fast_dds_profile("camera", environment))
 
 
@@ -37,7 +35,7 @@ def for_unknown_camera(environment: Mapping[str, str]) -> dict[str, str]:
 
     An unconfigured camera loses most large frames in its own small shared memory segment.
     """
-    roomy = _RMEM_MAX.exists() and int(_RMEM_MAX.read_text()) >= _USEFUL_RMEM_BYTES
+    roomy = (dds.receive_buffer_bytes() or 0) >= dds.WANTED_RECEIVE_BUFFER_BYTES
     # When ROS limits itself to this host, it adds shared memory whatever the profile says.
     if not roomy or _ros_keeps_to_this_host(environment):
         return {}
