@@ -6,8 +6,8 @@ from typing import Any
 from launch import Action, LaunchContext, LaunchDescription
 
 from uavdet_ros.media.sources import without_credentials
+from uavdet_ros.nodes import launching
 from uavdet_ros.nodes.common import transport
-from uavdet_ros.nodes.params import launching
 from uavdet_ros.nodes.params.parameters import (
     LAUNCH_ARGUMENTS,
     LAUNCH_ONLY,

@@ -10,8 +10,8 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.sources import without_credentials
+from uavdet_ros.nodes import launching
 from uavdet_ros.nodes.common import topics
-from uavdet_ros.nodes.params import launching
 from uavdet_ros.nodes.params.replay_parameters import NODE_NAME, REPLAY_ARGUMENTS, REPLAY_SCORER
 
 # The scorer does its work once told to stop, and launch would otherwise allow it five seconds.

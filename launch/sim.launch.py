@@ -10,8 +10,8 @@ from launch.actions import IncludeLaunchDescription, LogInfo, Shutdown
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 
+from uavdet_ros.nodes import launching
 from uavdet_ros.nodes.common import topics
-from uavdet_ros.nodes.params import launching
 from uavdet_ros.nodes.params.parameters import IMAGE_TOPIC
 from uavdet_ros.nodes.params.sim_parameters import SIM_ARGUMENTS, SIMULATOR
 from uavdet_ros.paths import share_dir

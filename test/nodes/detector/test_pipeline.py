@@ -4,7 +4,7 @@ import pytest
 from small_model import picture
 
 from uavdet_ros.backends.choice import Choice, open_detector
-from uavdet_ros.nodes.common.camera_subscription import ImageMessage
+from uavdet_ros.nodes.camera.subscription import ImageMessage
 from uavdet_ros.nodes.common.topics import RAW_IMAGE_TYPE
 from uavdet_ros.nodes.detector.health import Health
 from uavdet_ros.nodes.detector.pipeline import Arrival, Pipeline

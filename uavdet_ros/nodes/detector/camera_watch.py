@@ -4,7 +4,7 @@ from time import perf_counter
 
 from rclpy.node import Node
 
-from uavdet_ros.nodes.common.camera_subscription import CameraSubscription, ImageMessage
+from uavdet_ros.nodes.camera.subscription import CameraSubscription, ImageMessage
 from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.detector.health import Health, HealthReport
 from uavdet_ros.nodes.detector.pipeline import Arrival, Pipeline

@@ -7,8 +7,8 @@ from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.backends import choice
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import resolve_topic
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.common.camera_subscription import ImageMessage
+from uavdet_ros.nodes.camera.subscription import ImageMessage
 from uavdet_ros.nodes.detector.health import FrameTiming, Health
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame

@@ -8,12 +8,12 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
-from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import (
+from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
     ImageMessage,
     resolve_topic,
 )
+from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.class_ids import renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node

@@ -13,11 +13,11 @@ from vision_msgs.msg import Detection2DArray
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_source import BagSource
 from uavdet_ros.media.sources import Source, SourceFrame, open_source, without_credentials
+from uavdet_ros.nodes.camera.sensors import sensor_channels
+from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import resolve_topic
 from uavdet_ros.nodes.common.clock import now_ns, steady_timer
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, Finished, run_node
-from uavdet_ros.nodes.common.sensors import sensor_channels
 from uavdet_ros.nodes.common.transport import tune_sending
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import FILE_CAMERA, SOURCE_VARIABLE

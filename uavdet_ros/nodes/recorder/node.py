@@ -11,17 +11,17 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.camera_subscription import (
+from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, sensor_channels
+from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
     ImageMessage,
     resolve_topic,
 )
+from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.common.custom_messages import target_array
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
-from uavdet_ros.nodes.common.sensors import TF, TF_STATIC, Channel, sensor_channels
 from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import RECORDER

@@ -13,10 +13,10 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.geolocation.lens import Lens, lens_of
 from uavdet_ros.geolocation.targets import Fix
 from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Pose, View
+from uavdet_ros.nodes.camera.sensors import camera_and_image, sensor_channels
+from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos
-from uavdet_ros.nodes.common.camera_subscription import resolve_topic
 from uavdet_ros.nodes.common.clock import nanoseconds
-from uavdet_ros.nodes.common.sensors import camera_and_image, sensor_channels
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.targets.poses import Poses
 from uavdet_ros.wire.header import Header

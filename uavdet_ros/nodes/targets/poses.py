@@ -11,8 +11,8 @@ from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer, TransformException
 
 from uavdet_ros.geolocation.view import Pose
+from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC
 from uavdet_ros.nodes.common.clock import nanoseconds
-from uavdet_ros.nodes.common.sensors import TF, TF_STATIC
 
 LATEST = 0
 _JUMP_NS = 500_000_000

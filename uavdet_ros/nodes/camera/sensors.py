@@ -8,8 +8,8 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, NavSatFix, Range
 from tf2_msgs.msg import TFMessage
 
+from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos
-from uavdet_ros.nodes.common.camera_subscription import resolve_topic
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 
 

@@ -1,0 +1,1 @@
+"""What nodes take from the aircraft: images, and the sensors that place them."""
