@@ -14,7 +14,7 @@ from zipfile import Path as ZipPath
 import cv2
 import numpy as np
 
-from uavdet_ros.simulation.catalogue import ATLAS_PX, MODELS, SWATCH_PX, folder
+from uavdet_ros.simulation.scenery.catalogue import ATLAS_PX, MODELS, SWATCH_PX, folder
 
 LIBRARIES = {"scopia": "Scopia.sh3f", "reallusion": "Reallusion.sh3f"}
 TILE_PX = 128

@@ -8,11 +8,11 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
-from uavdet_ros.simulation import catalogue
 from uavdet_ros.simulation.flight import random_view
-from uavdet_ros.simulation.motion import Motion
 from uavdet_ros.simulation.options import Flight
-from uavdet_ros.simulation.shapes import rotation_z
+from uavdet_ros.simulation.scenery import catalogue
+from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.shapes import rotation_z
 from uavdet_ros.simulation.world import World
 
 

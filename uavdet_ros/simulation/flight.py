@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from uavdet_ros.geolocation.view import OPTICAL_TO_BODY
-from uavdet_ros.simulation.motion import Motion
 from uavdet_ros.simulation.options import HEIGHTS_M, Flight
-from uavdet_ros.simulation.shapes import Floats, polar
+from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.shapes import Floats, polar
 
 WIDTH_PX, HEIGHT_PX = 1280, 720
 FIELD_OF_VIEW_RAD = np.radians(60)  # horizontal

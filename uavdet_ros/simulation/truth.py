@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from uavdet_ros.simulation import catalogue
 from uavdet_ros.simulation.flight import FOCAL_PX, HEIGHT_PX, WIDTH_PX, Pose
-from uavdet_ros.simulation.shapes import Floats, rotation_z
-from uavdet_ros.simulation.town import Actor
+from uavdet_ros.simulation.scenery import catalogue
+from uavdet_ros.simulation.scenery.shapes import Floats, rotation_z
+from uavdet_ros.simulation.scenery.town import Actor
 from uavdet_ros.simulation.world import LABELS
 
 MIN_VISIBLE = 0.5  # of the area of the box that the whole object would have

@@ -7,15 +7,15 @@ import cv2
 import jinja2
 import numpy as np
 
-from uavdet_ros.simulation import catalogue, shapes
 from uavdet_ros.simulation import flight as camera
 from uavdet_ros.simulation.flight import Sun, random_sun, route
-from uavdet_ros.simulation.layout import make_town
-from uavdet_ros.simulation.motion import Motion
 from uavdet_ros.simulation.options import DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG, Flight
-from uavdet_ros.simulation.shapes import Mesh
-from uavdet_ros.simulation.textures import Picture, surfaces
-from uavdet_ros.simulation.town import Actor, Town
+from uavdet_ros.simulation.scenery import catalogue, shapes
+from uavdet_ros.simulation.scenery.layout import make_town
+from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.shapes import Mesh
+from uavdet_ros.simulation.scenery.textures import Picture, surfaces
+from uavdet_ros.simulation.scenery.town import Actor, Town
 
 LABELS = 254  # Gazebo's labels are one byte, so actors whose identities differ by this share one
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uavdet_ros.simulation.shapes import Floats, polar, rotation_z
+from uavdet_ros.simulation.scenery.shapes import Floats, polar, rotation_z
 
 
 @dataclass(frozen=True)

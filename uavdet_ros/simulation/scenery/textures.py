@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.simulation.shapes import Floats
+from uavdet_ros.simulation.scenery.shapes import Floats
 
 Picture = NDArray[np.uint8]  # BGR
 Rgb = tuple[int, int, int]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavdet_ros.simulation import shapes
-from uavdet_ros.simulation.catalogue import MODELS, Model
-from uavdet_ros.simulation.motion import Motion
-from uavdet_ros.simulation.shapes import Floats, Mesh
-from uavdet_ros.simulation.textures import STOREY_M, TILES, WALLS, Rgb
+from uavdet_ros.simulation.scenery import shapes
+from uavdet_ros.simulation.scenery.catalogue import MODELS, Model
+from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.shapes import Floats, Mesh
+from uavdet_ros.simulation.scenery.textures import STOREY_M, TILES, WALLS, Rgb
 
 # Layers of ground, far enough apart for the depth buffer. Roads are at zero.
 EARTH_Z, PAVING_Z, ROAD_Z, PAINT_Z = -0.02, -0.01, 0.0, 0.01

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from uavdet_ros.simulation import blocks
-from uavdet_ros.simulation.blocks import BLOCKS_M
-from uavdet_ros.simulation.shapes import arc, box, patch, polar
-from uavdet_ros.simulation.town import (
+from uavdet_ros.simulation.scenery import blocks
+from uavdet_ros.simulation.scenery.blocks import BLOCKS_M
+from uavdet_ros.simulation.scenery.shapes import arc, box, patch, polar
+from uavdet_ros.simulation.scenery.town import (
     EARTH_Z,
     ON_FOOT,
     PAINT_Z,

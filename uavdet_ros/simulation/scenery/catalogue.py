@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from uavdet_ros.paths import share_dir
-from uavdet_ros.simulation.shapes import Mesh
-from uavdet_ros.simulation.textures import Picture, Rgb
+from uavdet_ros.simulation.scenery.shapes import Mesh
+from uavdet_ros.simulation.scenery.textures import Picture, Rgb
 
 ATLAS_PX = 512
 SWATCH_PX = 16  # a vehicle's paint is the square of this size in its texture's first corner

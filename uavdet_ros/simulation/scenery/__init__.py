@@ -1,0 +1,1 @@
+"""What a simulated world holds: its ground, its scenery, its vehicles and its people."""
