@@ -12,7 +12,7 @@ ROS = {
     *("ament_index_python", "launch", "launch_ros", "rclpy", "uavdet_msgs"),
     *("builtin_interfaces", "diagnostic_msgs", "geometry_msgs", "lifecycle_msgs"),
     *("rcl_interfaces", "rosgraph_msgs", "sensor_msgs", "std_msgs", "vision_msgs"),
-    "tf2_msgs",
+    *("tf2_msgs", "tf2_ros", "visualization_msgs"),
 }
 WORKSTATION = {
     *("safetensors", "timm", "torch", "torchvision", "uavdet_train"),
@@ -48,7 +48,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 def pytest_ignore_collect(collection_path, config):
     # Whole folders, because their conftest.py files may import what is absent.
-    needs = {"test/train": "torch", "test/nodes": "rclpy"}
+    needs = {"test/train": "torch"}
     folders = [config.rootpath / folder for folder, name in needs.items() if name in ABSENT]
     return collection_path in folders or None
 

@@ -1,9 +1,14 @@
 import os
 from contextlib import closing
+from itertools import islice
 
+import cv2
 import pytest
 
+from uavdet_ros.media.sources import open_source
 from uavdet_ros.nodes.common.transport import tune_receiving, tune_sending
+from uavdet_ros.paths import share_dir
+from uavdet_ros.simulation.options import DEMO_FOLDER
 
 
 def _ros(ros_env, folder):
@@ -29,3 +34,14 @@ def ros(ros_env, tmp_path):
 @pytest.fixture(scope="module")
 def module_ros(ros_env, tmp_path_factory):
     yield from _ros(ros_env, tmp_path_factory.mktemp("ros"))
+
+
+@pytest.fixture
+def flight_images(tmp_path):
+    """Six JPEG files from the bundled flight, in a folder of their own."""
+    (tmp_path / "my frames").mkdir()
+    paths = [tmp_path / "my frames" / f"{index}.jpg" for index in range(6)]
+    frames = islice(open_source(str(share_dir() / DEMO_FOLDER)), 0, None, 3)
+    for path, each in zip(paths, frames, strict=False):
+        assert cv2.imwrite(str(path), each.frame.to_bgr())
+    return paths

@@ -26,6 +26,7 @@ def recorded_headers(path, topic):
     return [read_header(message.data) for message in Bag(path).messages({topic})]
 
 
+@pytest.mark.humble
 def test_every_image_of_a_folder_is_answered_and_recorded_and_the_launch_ends(ros, small_model):
     folder = ros.folder / "0"
     folder.mkdir()
@@ -67,6 +68,7 @@ def test_a_streams_password_is_never_shown(ros, small_model):
     assert "hunter2" not in launch.output
 
 
+@pytest.mark.humble
 def test_the_overlay_draws_on_the_right_frame_and_only_for_a_listener(ros, small_model):
     launch = ros.launch(model=small_model, overlay="true", max_boxes=3, max_rate_hz=3)
     camera = Camera(ros)

@@ -29,7 +29,9 @@ def generate_launch_description():
         ({"model": "gone.onnx"}, "gone.onnx"),
         ({"model": "corrupt.onnx"}, "corrupt.onnx"),
         ({"model": "", "variant": "uavdet-x"}, "uavdet-x"),
-        ({"classes": "car,boat"}, "no class 'boat'; choose from"),
+        pytest.param(
+            {"classes": "car,boat"}, "no class 'boat'; choose from", marks=pytest.mark.humble
+        ),
         ({"image_topic": "a: [b"}, "image_topic is 'a: [b'; give"),
         ({"source": "gone.mp4"}, "'gone.mp4' does not exist; give"),
         ({"max_rate_hz": "fast"}, "max_rate_hz is 'fast'; give a number"),
@@ -57,6 +59,7 @@ def test_a_node_run_by_itself_refuses_a_misspelt_parameter(ros):
     assert node.saying("did you mean score_threshold?")
 
 
+@pytest.mark.humble
 def test_arguments_beat_the_file_and_text_stays_text(ros, small_model):
     name = "- [é] 1e3: $(env HOME) #'\"\\{x} %s.onnx"
     (ros.folder / name).write_bytes(small_model.read_bytes())

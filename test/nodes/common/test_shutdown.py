@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,8 +10,8 @@ import pytest
 # A key derivation of days stands in for an engine build: C code that no signal interrupts.
 STUCK = """
 import hashlib
-from uavdet_ros.nodes.common.shutdown import stop_request
-stop_request(0.1)
+from uavdet_ros.nodes.common.shutdown import Shutdown
+Shutdown(0.1, print)
 print("building", flush=True)
 hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1, 4096)
 """
@@ -27,6 +28,33 @@ def test_a_signal_ends_a_process_that_is_stuck_in_a_long_call(number):
             process.kill()
 
 
+FAILING_THREAD = """
+import threading, time
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.nodes.common.shutdown import Shutdown
+Shutdown(0.1, lambda text: print(text, flush=True))
+def fail():
+    raise {}
+threading.Thread(target=fail).start()
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        ("UavdetError('no disk')", r"no disk\n"),
+        ("KeyError(7)", r"Traceback.*in fail.*KeyError: 7\s+"),
+    ],
+)
+def test_an_exception_in_a_thread_is_logged_and_ends_even_a_stuck_process(error, said):
+    command = [sys.executable, "-c", FAILING_THREAD.format(error)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert re.fullmatch(said, done.stdout, re.DOTALL)
+
+
+@pytest.mark.ros
 @pytest.mark.parametrize(
     "script", sorted((Path(__file__).parents[3] / "libexec").iterdir()), ids=lambda path: path.name
 )

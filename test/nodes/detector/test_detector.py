@@ -13,7 +13,7 @@ from vision_msgs.msg import LabelInfo, VisionInfo
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.wire.header import Header
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.humble]
 
 PICTURE = picture()
 
@@ -74,6 +74,7 @@ def test_every_box_carries_the_frames_header_and_lies_in_its_pixels(camera):
     assert 320 < corners[:, 2].max() < 641.001
 
 
+@pytest.mark.cyclone
 def test_the_detector_follows_a_camera_that_comes_back_changed(ros):
     png = cv2.imencode(".png", PICTURE)[1].tobytes()
     answers = []

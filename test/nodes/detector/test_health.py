@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from uavdet_ros.nodes.detector.health import FrameTiming, Health, Level
+from uavdet_ros.nodes.common.health_report import Level
+from uavdet_ros.nodes.detector.health import FrameTiming, Health
 
 TIMING = FrameTiming(50, 5, 1, 0, 2, 40, 1, 1, 4)
 EPOCH_S = 1_700_000_000
@@ -18,11 +19,11 @@ class Flight:
             self.now_s += gap_s
             stamp_ns = round((EPOCH_S + self.now_s) * 1e9)
             self.health.received(stamp_ns, stamp_ns + 5_000_000)
-            self.health.answered(TIMING, saturated)
+            self.health.processed(TIMING, saturated)
 
-    def report(self, after_s=0.0, busy_s=0.0):
+    def report(self, after_s=0.0):
         self.now_s += after_s
-        return self.health.report(busy_s, lambda: "silence")
+        return self.health.report(lambda: "silence")
 
     def levels(self, **when):
         return [problem.level for problem in self.report(**when).problems]
@@ -49,22 +50,24 @@ def test_silence_is_an_error_within_four_seconds_and_old_figures_go(flight):
     assert float(report.values["answered_hz"]) < 3
 
 
-def test_a_slow_mapping_camera_is_not_silent_between_pictures(flight):
+def test_a_slow_mapping_camera_is_not_silent_between_images(flight):
     flight.frames([5.0] * 5)
     assert flight.levels(after_s=4.9) == []
     assert flight.levels(after_s=6) == [Level.ERROR]
 
 
 def test_a_stuck_worker_is_never_ok(flight):
-    assert flight.levels(after_s=60, busy_s=60) == [Level.WARN]  # a first engine build
+    flight.health.processing()
+    assert flight.levels(after_s=60) == [Level.WARN]  # a first engine build
     flight.frames([0.1] * 5)
-    assert flight.levels(busy_s=4) == [Level.ERROR]
+    flight.health.processing()
+    assert flight.levels(after_s=4) == [Level.ERROR]
 
 
-def test_a_failure_stays_an_error_until_a_frame_is_answered(flight):
+def test_a_failure_stays_an_error_until_a_frame_is_processed(flight):
     flight.frames([0.1])
     flight.report()
-    flight.health.unanswered("failed", "the GPU fell off")
+    flight.health.dropped("failed", "the GPU fell off")
     assert flight.levels() == flight.levels(after_s=1) == [Level.ERROR]
     flight.frames([0.1])
     assert flight.levels() == []

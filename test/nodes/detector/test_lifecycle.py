@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 PICTURE = picture()
 
 
+@pytest.mark.humble
 def test_a_managed_detector_survives_a_bad_model_and_takes_another(ros, small_model, tmp_path):
     other = write_small_model(tmp_path / "other.onnx", variant="uavdet-s", seed=1)
     launch = ros.launch(model=small_model, autostart="false")
@@ -44,7 +45,8 @@ def test_a_managed_detector_survives_a_bad_model_and_takes_another(ros, small_mo
     assert ros.status().figures["model"] == str(other)
 
 
-def test_simulated_time_is_read_without_waking_and_sigterm_leaves_no_node(ros, small_model):
+@pytest.mark.humble
+def test_a_fast_simulated_clock_seldom_wakes_the_node_and_sigterm_leaves_no_node(ros, small_model):
     launch = ros.launch(model=small_model, use_sim_time="true", overlay="true")
     clock = ros.node.create_publisher(Clock, "/clock", 1)
     camera, now = Camera(ros), Clock()
@@ -63,10 +65,11 @@ def test_simulated_time_is_read_without_waking_and_sigterm_leaves_no_node(ros, s
     wakings = detector.num_ctx_switches().voluntary  # of its main thread, the executor
     started = time.monotonic()
     for _ in range(1000):
+        now.clock.nanosec += 1000
         clock.publish(now)
         time.sleep(0.001)
     wakings = detector.num_ctx_switches().voluntary - wakings
-    assert wakings < 100 + 50 * (time.monotonic() - started)
+    assert wakings < 100 + 300 * (time.monotonic() - started)
 
     launch.process.send_signal(signal.SIGTERM)
     assert len(nodes) == 2

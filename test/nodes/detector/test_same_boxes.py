@@ -1,7 +1,6 @@
-"""Real drone frames over DDS give the boxes that the command line gives."""
+"""The bundled flight's frames over DDS give the boxes that the command line gives."""
 
 import json
-import os
 import subprocess
 
 import cv2
@@ -9,20 +8,13 @@ import numpy as np
 import pytest
 from ros_harness import Camera, boxes_of
 
-pytestmark = pytest.mark.slow
-
-IS_MAIN_ROS = os.environ.get("UAVDET_ENV") == "jazzy" and "cyclone" not in os.environ.get(
-    "RMW_IMPLEMENTATION", ""
-)
+pytestmark = [pytest.mark.slow, pytest.mark.humble, pytest.mark.cyclone]
 
 
-def test_the_launched_node_gives_the_boxes_of_uavdet_detect(ros, shared_data):
-    images = sorted((shared_data / "visdrone/val").rglob("*.jpg"))
-    assert len(images) == 146
-    folder = ros.folder / "images"
-    folder.mkdir()
-    for image in images if IS_MAIN_ROS else images[::20]:
-        (folder / image.name).symlink_to(image)
+def test_the_launched_node_gives_the_boxes_of_uavdet_detect(ros, flight_images):
+    for path, size in zip(flight_images, [(1920, 1080), (1361, 765), (960, 720)], strict=False):
+        cv2.imwrite(str(path), cv2.resize(cv2.imread(str(path)), size))
+    folder = flight_images[0].parent
     ros.launch()
     output = subprocess.check_output(["uavdet", "detect", folder], env=ros.env, text=True)
     lines = [json.loads(line) for line in output.splitlines()]

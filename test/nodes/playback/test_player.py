@@ -22,7 +22,7 @@ def play(source, answers=lambda count: True):
     def send(frame):
         sent.append((frame.name, time.monotonic()))
         if answers(len(sent)):
-            playing.answered(len(sent))
+            playing.processed(len(sent))
         return len(sent)
 
     playing = player.Player(source, 0, send, warnings.append)

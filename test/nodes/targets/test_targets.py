@@ -18,9 +18,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.nodes.common import qos, topics
+from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.custom_messages import target_array
-from uavdet_ros.nodes.targets.deduplication import Deduplicator
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
@@ -104,6 +103,7 @@ class Flight:
 
 
 @pytest.mark.slow
+@pytest.mark.humble
 def test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives(ros):
     flight = Flight(ros, "range_topic:=/range")
     first = flight.until(flight.tracks, lambda message: message.detections)
@@ -185,20 +185,3 @@ def test_the_launch_file_gives_the_tracker_weak_boxes_and_shows_and_records_trac
     assert launch.finish() == 0
     assert not launch.saying("Traceback") + launch.saying("[ERROR]")
     assert Bag(bag).count("/uavdet/tracks") and Bag(bag).count(NAME)
-
-
-def test_each_frame_counts_once_whichever_topic_brings_it_first():
-    deduplicator, kinds = Deduplicator(), {"c": topics.CANDIDATES, "d": topics.DETECTIONS}
-    arrivals = ["d1", "d2", "c1", "c2", "c3", "d3", "d4", "c4", "d5", "d6", "d7", "d8", "d9"]
-    taken = [
-        each
-        for each in arrivals
-        if deduplicator.accepts(kinds[each[0]], Header(int(each[1]), 0, ""), now_s=int(each[1]))
-    ]
-    assert taken == ["d1", "d2", "c3", "c4", "d8", "d9"]
-
-
-def test_detections_that_come_long_after_their_candidates_are_not_taken_again():
-    deduplicator, headers = Deduplicator(), [Header(second, 0, "") for second in range(9)]
-    assert all(deduplicator.accepts(topics.CANDIDATES, header, 0) for header in headers)
-    assert not any(deduplicator.accepts(topics.DETECTIONS, header, 5) for header in headers)

@@ -1,6 +1,7 @@
 """A subscription that follows the camera's message type and reliability."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from rclpy.exceptions import InvalidTopicNameException
@@ -12,26 +13,11 @@ from sensor_msgs.msg import CompressedImage, Image
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.clock import steady_timer
-from uavdet_ros.nodes.common.receiver import Receiver
+from uavdet_ros.nodes.common.rclpy_internals import Subscribe, Unsubscribe, subscribe_on_executor
 from uavdet_ros.nodes.common.topics import COMPRESSED_IMAGE_TYPE, RAW_IMAGE_TYPE
-from uavdet_ros.perception.frame import Frame
-from uavdet_ros.wire.header import Header
-from uavdet_ros.wire.images import read_compressed_image, read_image
 
 _POLL_S = 0.25
 _MESSAGES = {RAW_IMAGE_TYPE: Image, COMPRESSED_IMAGE_TYPE: CompressedImage}
-
-
-class ImageMessage(NamedTuple):
-    """A camera's message, still serialised."""
-
-    cdr: bytes
-    type_name: str
-
-    def read(self, input_size: int | None = None) -> tuple[Header, Frame]:
-        if self.type_name == RAW_IMAGE_TYPE:
-            return read_image(self.cdr)
-        return read_compressed_image(self.cdr, input_size)
 
 
 class Link(NamedTuple):
@@ -58,16 +44,16 @@ class CameraSubscription:
 
     A reliable subscriber gets nothing from a best-effort camera, and a best-effort one loses
     most large frames from a reliable camera, so no fixed choice works.
-    With `own_thread`, `on_image` is called from a `Receiver`'s thread.
+    `on_image` gets each message's type and its bytes.
     """
 
     def __init__(
         self,
         node: Node,
         topic: str,
-        on_image: Callable[[ImageMessage], None],
+        on_image: Callable[[str, bytes], None],
         depth: int,
-        own_thread: bool = False,
+        subscribe: Subscribe = subscribe_on_executor,
     ) -> None:
         self.topic = resolve_topic(node, topic)
         self.link: Link | None = None
@@ -75,8 +61,8 @@ class CameraSubscription:
         self._given_topic = topic  # ROS applies remapping itself, and must not do so twice
         self._on_image = on_image
         self._depth = depth
-        self._own_thread = own_thread
-        self._unsubscribe: Callable[[], object] = lambda: None
+        self._subscribe = subscribe
+        self._unsubscribe: Unsubscribe = lambda: None
         self._publishers: list[bytes] = []  # oldest first
         self._timer = steady_timer(node, _POLL_S, self._follow)
         self._follow()
@@ -111,17 +97,9 @@ class CameraSubscription:
             return
         self._unsubscribe()
         self.link = link
-        arguments = (
-            _MESSAGES[link.type_name],
-            self._given_topic,
-            lambda cdr: self._on_image(ImageMessage(cdr, link.type_name)),
-            qos.camera(link.reliable, self._depth),
-        )
-        if self._own_thread:
-            self._unsubscribe = Receiver(self._node, *arguments).close
-        else:
-            subscription = self._node.create_subscription(*arguments, raw=True)
-            self._unsubscribe = lambda: self._node.destroy_subscription(subscription)
+        kind, profile = _MESSAGES[link.type_name], qos.camera(link.reliable, self._depth)
+        on_image = partial(self._on_image, link.type_name)
+        self._unsubscribe = self._subscribe(self._node, kind, self._given_topic, on_image, profile)
         self._node.get_logger().info(f"subscribed to {self.topic} ({link})")
 
     def _offered(self) -> Link | None:

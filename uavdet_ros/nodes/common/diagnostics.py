@@ -5,11 +5,10 @@ import time
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
-from rclpy.time import Time
 
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.detector.health import HealthReport, Level, Problem
+from uavdet_ros.nodes.common.clock import header_now
+from uavdet_ros.nodes.common.health_report import HealthReport, Level, Problem
 
 _FORGET_S = 60.0
 
@@ -20,7 +19,7 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, qos.RESULTS)
         self._last_seen_s: dict[str, float] = {}
 
-    def publish(self, report: HealthReport, hardware_id: str, when_well: str = "detecting") -> None:
+    def publish(self, report: HealthReport, when_well: str, hardware_id: str = "") -> None:
         level = max((problem.level for problem in report.problems), default=Level.OK)
         status = DiagnosticStatus(
             level=bytes([level]),
@@ -29,9 +28,7 @@ class Diagnostics:
             hardware_id=hardware_id,
             values=[KeyValue(key=key, value=value) for key, value in report.values.items()],
         )
-        message = DiagnosticArray(status=[status])
-        message.header.stamp = Time(nanoseconds=now_ns(self._node)).to_msg()
-        self._publisher.publish(message)
+        self._publisher.publish(DiagnosticArray(header=header_now(self._node), status=[status]))
 
     def log_new(self, problems: list[Problem]) -> None:
         """Log the problems that have not been seen for a minute, whatever their figures."""

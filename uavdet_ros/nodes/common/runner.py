@@ -15,14 +15,14 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from uavdet_ros.errors import UavdetError
 from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.nodes.common import transport
 from uavdet_ros.nodes.common.clock import now_ns
-from uavdet_ros.nodes.common.shutdown import stop_request
+from uavdet_ros.nodes.common.shutdown import Shutdown
 
 STOP_GRACE_S = 1.5
 _SPIN_S = 0.1
+_CLOCK_PAUSE_S = 0.01
 # A live camera never lets the queue run dry, so draining is bounded.
 _DRAIN_S = 0.5
 _DRAIN_CALLBACKS = 50  # however slow the machine
@@ -35,10 +35,10 @@ class Finished(Exception):
 def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> None:
     """Spin a node until it is stopped, then call its close().
 
-    UavdetError becomes one line and exit status 1. With `grace_s`, the process does not outlive
-    a stop request by more than that, so leave it out where close() saves something.
+    A failure in any thread gives exit status 1. With `grace_s`, the process does not outlive a
+    shutdown request by more than that, so leave it out where close() saves something.
     """
-    stop = stop_request(grace_s)
+    shutdown = Shutdown(grace_s, lambda text: get_logger("uavdet").fatal(text))
     reuse_freed_memory(one_heap=True)
     transport.tune_receiving(os.environ)
     # rclpy's own handlers would close the context under a worker that is still publishing.
@@ -47,25 +47,32 @@ def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> Non
         node = make_node()
         gc.freeze()  # or each full collection, and the exit, walks every imported module
         try:
-            _spin(node, stop)
+            _spin(node, shutdown.requested)
         finally:
             node.close()
             node.destroy_node()
-    except UavdetError as error:
-        get_logger("uavdet").fatal(str(error))
-        sys.exit(1)
+    except Exception as error:
+        shutdown.fail(error)
     finally:
         rclpy.shutdown()
+    sys.exit(shutdown.status)
 
 
 def _spin(node: Node, stop: threading.Event) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    now_ns(node)  # takes /clock out of the executor
+    ticks = 0  # callbacks in a row that moved simulated time
     try:
         with suppress(Finished):
             while not stop.is_set():
+                before_ns = now_ns(node)
                 executor.spin_once(_SPIN_S)
+                ticked = node.get_clock().ros_time_is_active and now_ns(node) != before_ns
+                ticks = ticks + 1 if ticked else 0
+                # A simulator's 1 kHz /clock would take most of a core. Other messages take turns
+                # with it, so two ticks in a row mean that none is waiting.
+                if ticks > 1:
+                    time.sleep(_CLOCK_PAUSE_S)
         for timer in node.timers:
             timer.cancel()
         _drain(executor)

@@ -1,51 +1,56 @@
-"""Decides when a node's process stops, whatever its main thread is busy with."""
+"""Decides when a node's process ends, and with which status, whatever its main thread is doing."""
 
 import os
 import select
 import signal
 import threading
 import time
-from importlib import import_module
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 
+from uavdet_ros.errors import UavdetError
+
 LAUNCH_PID_VARIABLE = "UAVDET_LAUNCH_PID"
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _POLL_S = 0.1
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def start_node(module: str) -> None:
-    """Run a node's module as this process. During its imports, a signal ends it in silence."""
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: os._exit(0))
-    import_module(f"uavdet_ros.nodes.{module}").main()
-
-
-def stop_request(grace_s: float | None) -> threading.Event:
-    """Return an event that SIGINT, SIGTERM or the death of the launch process sets.
+class Shutdown:
+    """Requested by SIGINT, SIGTERM, the death of the launch process, or an exception in any thread.
 
     The process is ended `grace_s` later if it is still there: an engine build takes minutes and
-    cannot be interrupted. Call this once, from the main thread.
+    cannot be interrupted. Make one, in the main thread.
     """
-    stop = threading.Event()
-    # Python's handlers wait for the main thread to come back from C; the wake-up pipe does not.
-    signalled, wake_up = os.pipe()
-    os.set_blocking(wake_up, False)
-    signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: None)
-    parent, launch = os.getppid(), os.environ.get(LAUNCH_PID_VARIABLE)
 
-    def orphaned() -> bool:
-        # On SIGTERM, `ros2 launch` dies without telling its children.
-        return bool(launch) and (os.getppid() != parent or not Path(f"/proc/{launch}").exists())
+    def __init__(self, grace_s: float | None, log: Callable[[str], object]) -> None:
+        self.requested = threading.Event()
+        self.status = 0
+        self._log = log
+        threading.excepthook = lambda failure: self.fail(failure.exc_value)
+        # Python's handlers wait for the main thread to come back from C; the wake-up pipe does not.
+        signalled, wake_up = os.pipe()
+        os.set_blocking(wake_up, False)
+        signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
+        for number in SIGNALS:
+            signal.signal(number, lambda *_: None)
+        arguments = signalled, os.getppid(), grace_s
+        threading.Thread(target=self._watch, args=arguments, name="shutdown", daemon=True).start()
 
-    def watch() -> None:
-        while not (select.select([signalled], [], [], _POLL_S)[0] or orphaned()):
-            pass
-        stop.set()
+    def fail(self, error: BaseException | None) -> None:
+        """Log a UavdetError as one line, or any other with its traceback, and end with status 1."""
+        self.status = 1
+        trace = "".join(traceback.format_exception(error))
+        self._log(str(error) if isinstance(error, UavdetError) else trace)
+        self.requested.set()
+
+    def _watch(self, signalled: int, parent: int, grace_s: float | None) -> None:
+        launch = os.environ.get(LAUNCH_PID_VARIABLE)
+        while not (self.requested.is_set() or select.select([signalled], [], [], _POLL_S)[0]):
+            # On SIGTERM, `ros2 launch` dies without telling its children.
+            if launch and (os.getppid() != parent or not Path(f"/proc/{launch}").exists()):
+                break
+        self.requested.set()
         if grace_s is not None:
             time.sleep(grace_s)
-            os._exit(0)
-
-    threading.Thread(target=watch, name="shutdown", daemon=True).start()
-    return stop
+            os._exit(self.status)

@@ -1,32 +1,20 @@
-"""Counts what happens to frames, and judges the detector's health from it. No ROS here."""
+"""Counts what happens to frames, and judges the detector's health from it."""
 
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from enum import IntEnum
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from uavdet_ros.nodes.common.health_report import SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.detector.stamps import StampWatch
 
-SILENT_S = 3.0
 STALLED_S = 3.0
 LOSS_WORTH_REPORTING = 0.2
 COUNTS = ("received", "answered", "skipped", "bad", "failed", "saturated")
 _RATE_WINDOW_S = 5.0
-
-
-class Level(IntEnum):
-    OK = 0
-    WARN = 1
-    ERROR = 2
-
-
-class Problem(NamedTuple):
-    level: Level
-    text: str
 
 
 class FrameTiming(NamedTuple):
@@ -43,13 +31,8 @@ class FrameTiming(NamedTuple):
     host_ms: float  # all of the node's own work on it but the network
 
 
-class HealthReport(NamedTuple):
-    problems: list[Problem]  # worst first
-    values: dict[str, str]
-
-
 class Health:
-    """Shared by the executor and the worker."""
+    """Shared by the executor, the receiving thread and the worker."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -57,11 +40,12 @@ class Health:
         self._started_s = clock()
         self._counts: Counter[str] = Counter()
         self._arrivals_s: deque[float] = deque(maxlen=256)
-        self._answers_s: deque[float] = deque(maxlen=256)
+        self._processed_s: deque[float] = deque(maxlen=256)
         self._stamps = StampWatch()
         self._timings: list[FrameTiming] = []
         self._recent: dict[str, Problem] = {}  # since the last report
-        self._unanswered: Problem | None = None  # why the latest frame got no answer
+        self._dropped: Problem | None = None  # why the latest frame was not processed
+        self._busy_since_s: float | None = None
 
     def received(self, stamp_ns: int | None, now_ns: int) -> float | None:
         """Count an arrival. Return its age in ms, if its stamp can be trusted."""
@@ -79,12 +63,16 @@ class Health:
         with self._lock:
             self._counts["skipped"] += 1
 
-    def answered(self, timing: FrameTiming, saturated: bool) -> None:
+    def processing(self) -> None:
+        with self._lock:
+            self._busy_since_s = self._clock()
+
+    def processed(self, timing: FrameTiming, saturated: bool) -> None:
         with self._lock:
             self._counts["answered"] += 1
-            self._answers_s.append(self._clock())
+            self._processed_s.append(self._clock())
             self._timings.append(timing)
-            self._unanswered = None
+            self._dropped = self._busy_since_s = None
             if saturated:
                 self._counts["saturated"] += 1
                 self._recent["saturated"] = Problem(
@@ -92,23 +80,24 @@ class Health:
                     "more objects than boxes; raise max_boxes or score_threshold",
                 )
 
-    def unanswered(self, count: str, text: str) -> None:
+    def dropped(self, count: str, text: str) -> None:
         """Count a frame as "bad" or "failed"."""
         with self._lock:
             self._counts[count] += 1
             self._recent[count] = Problem(Level.WARN, text)
-            self._unanswered = Problem(Level.ERROR, text)
+            self._dropped, self._busy_since_s = Problem(Level.ERROR, text), None
 
-    def report(self, busy_s: float, why_silent: Callable[[], str]) -> HealthReport:
-        """Judge the time since the last report. `busy_s` is the time spent on the frame in hand."""
+    def report(self, why_silent: Callable[[], str]) -> HealthReport:
+        """Judge the time since the last report."""
         with self._lock:
             recent, self._recent = list(self._recent.values()), {}
             timings, self._timings = self._timings, []
             lost = self._stamps.lost_share()
+            busy_s = 0.0 if self._busy_since_s is None else self._clock() - self._busy_since_s
             silent = not busy_s and self._is_silent()
             values = {
                 "received_hz": f"{self._rate_hz(self._arrivals_s):.1f}",
-                "answered_hz": f"{self._rate_hz(self._answers_s):.1f}",
+                "answered_hz": f"{self._rate_hz(self._processed_s):.1f}",
                 **{f"frames_{name}": str(self._counts[name]) for name in COUNTS},
                 "lost_percent": f"{lost * 100:.0f}",
             }
@@ -129,14 +118,14 @@ class Health:
                 values[name] = f"{median(known):.2f}"
         return HealthReport(sorted(problems, key=lambda problem: -problem.level), values)
 
-    def _work_problems(self, busy_s: float, answered_lately: bool) -> list[Problem]:
+    def _work_problems(self, busy_s: float, processed_lately: bool) -> list[Problem]:
         if busy_s > STALLED_S and self._counts["answered"]:
             text = f"no answer: one frame has taken {busy_s:.0f} s; check the load and the backend"
             return [Problem(Level.ERROR, text)]
         if busy_s > STALLED_S:
             return [Problem(Level.WARN, "still preparing the network for the first frame")]
-        if self._unanswered and not answered_lately:
-            return [self._unanswered]
+        if self._dropped and not processed_lately:
+            return [self._dropped]
         return []
 
     def _is_silent(self) -> bool:
@@ -144,7 +133,7 @@ class Health:
         gaps = [later - earlier for earlier, later in pairwise(arrivals)]
         # A mapping camera may take one image every few seconds.
         patience_s = max(SILENT_S, 2 * median(gaps)) if len(gaps) >= 3 else SILENT_S
-        last_s = max([self._started_s, *arrivals, *list(self._answers_s)[-1:]])
+        last_s = max([self._started_s, *arrivals, *list(self._processed_s)[-1:]])
         return self._clock() - last_s > patience_s
 
     def _rate_hz(self, times_s: deque[float]) -> float:
@@ -157,5 +146,5 @@ class Health:
         return (len(recent) - 1) / span_s if span_s else 0.0
 
     @property
-    def has_answered(self) -> bool:
+    def has_processed(self) -> bool:
         return bool(self._counts["answered"])

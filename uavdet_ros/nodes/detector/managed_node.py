@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.detector.pipeline import in_one_line
+from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.nodes.common.rclpy_internals import refuse_impossible_transitions
+
+
+def in_one_line(error: Exception) -> str:
+    ours = isinstance(error, UavdetError)
+    return str(error) if ours else one_line(f"{type(error).__name__}: {error}")
 
 
 class ManagedNode(LifecycleNode):
@@ -20,9 +24,7 @@ class ManagedNode(LifecycleNode):
         super().__init__(name, namespace=namespace)
         self.failure: str | None = None  # why the latest transition failed
         self._starting = False
-        for service in self.services:
-            if service.srv_type is ChangeState:
-                service.callback = self._refusing_impossible(service.callback)
+        refuse_impossible_transitions(self)
 
     def start(self) -> None:
         """Configure and activate, or raise UavdetError."""
@@ -64,15 +66,3 @@ class ManagedNode(LifecycleNode):
             undo()
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
-
-    def _refusing_impossible(self, change_state: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-        """rclpy lets a request such as activating twice end the process."""
-
-        def guarded(request: Any, response: Any) -> Any:
-            try:
-                return change_state(request, response)
-            except RuntimeError:
-                self.get_logger().warning(f"no transition {request.transition.id} from this state")
-                return ChangeState.Response(success=False)
-
-        return guarded

@@ -1,99 +1,136 @@
-"""The worker's job: from a camera's message to published boxes."""
+"""A frame's whole way through the detector node, from subscription to publication."""
 
+import math
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
+
+from rclpy.node import Node
+from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.camera.subscription import ImageMessage
+from uavdet_ros.nodes.camera.subscription import CameraSubscription
+from uavdet_ros.nodes.common import qos, topics
+from uavdet_ros.nodes.common.clock import now_ns
+from uavdet_ros.nodes.common.rclpy_internals import fastest_subscribe
 from uavdet_ros.nodes.detector.health import FrameTiming, Health
+from uavdet_ros.nodes.detector.managed_node import in_one_line
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 from uavdet_ros.wire.detections import DetectionWriter
+from uavdet_ros.wire.header import read_header
+from uavdet_ros.wire.images import read_compressed_image, read_image
 
 
-class Arrival(NamedTuple):
-    image: ImageMessage
-    called_s: float  # perf_counter when the subscription's callback began
-    offered_s: float  # and when it handed the image over
+class _Arrival(NamedTuple):
+    type_name: str
+    cdr: bytes
+    received_s: float  # perf_counter when the subscription's callback began
+    queued_s: float  # and when it ended
     transport_ms: float | None
 
 
-class Outlet(Protocol):
-    def get_subscription_count(self) -> int: ...
-
-    def publish(self, cdr: bytes, /) -> None: ...
-
-
-def in_one_line(error: Exception) -> str:
-    text = str(error) if isinstance(error, UavdetError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())
-
-
 class Pipeline:
-    """Owns the detector, and replaces it if its backend fails in flight."""
+    """One thread receives frames and another processes the newest, so there is never a backlog."""
 
-    def __init__(
-        self,
-        open_detector: Callable[[], Detector],
-        publish: Callable[[bytes], None],
-        candidates: Outlet | None = None,
-    ) -> None:
+    def __init__(self, node: Node, image_topic: str) -> None:
+        self.detector: Detector | None = None
+        self.camera: CameraSubscription | None = None
         self.settings = Settings()
-        self.detector = open_detector()
-        # Set if the backend fails before it has ever worked, which no retry will mend.
-        self.start_up_failure: str | None = None
+        self.detections = node.create_publisher(Detection2DArray, topics.DETECTIONS, qos.RESULTS)
+        self._candidates = node.create_publisher(Detection2DArray, topics.CANDIDATES, qos.RESULTS)
+        self._node, self._image_topic = node, image_topic
+        self._subscribe = fastest_subscribe(node)
+        self._changed = threading.Condition()  # guards the next three
+        self._newest: _Arrival | None = None
+        self._period_s = 0.0
+        self._running = False
+
+    def open(self, open_detector: Callable[[], Detector]) -> Detector:
         self._open_detector = open_detector
-        self._publish = publish
-        self._candidates = candidates
+        self.detector = open_detector()
         self._writer = DetectionWriter(self.detector.info.class_names)
-        self._has_worked = False
-        self._is_open = True
+        self._is_open, self._has_worked = True, False
+        return self.detector
 
-    def process(self, arrival: Arrival, health: Health) -> None:
-        try:
-            self._answer(arrival, health)
-        except BadFrame as error:
-            health.unanswered("bad", f"bad frame: {error}")
-        except Exception as error:  # runtimes raise types of their own, and the flight goes on
-            text = f"{self.detector.backend.name} failed: {in_one_line(error)}"
-            health.unanswered("failed", text)
-            if not self._has_worked:
-                self.start_up_failure = f"{text}; try another backend or input_size"
-            with suppress(Exception):
-                self.close()
+    def start(self) -> None:
+        self.health = Health()
+        self._newest, self._running = None, True
+        self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
+        self._worker.start()
+        self.camera = CameraSubscription(
+            self._node, self._image_topic, self._receive, depth=1, subscribe=self._subscribe
+        )
 
-    def close(self) -> None:
-        if self._is_open:
-            self._is_open = False
-            self.detector.close()
+    def _receive(self, type_name: str, cdr: bytes) -> None:
+        """1. The subscription's callback leaves the message, still serialised, for the worker."""
+        received_s, stamp_ns = perf_counter(), None
+        with suppress(BadFrame):  # the worker reports it
+            stamp_ns = read_header(cdr).stamp_ns
+        transport_ms = self.health.received(stamp_ns, now_ns(self._node))
+        with self._changed:
+            if self._newest:
+                self.health.skipped()
+            self._newest = _Arrival(type_name, cdr, received_s, perf_counter(), transport_ms)
+            self._changed.notify()
 
-    def _answer(self, arrival: Arrival, health: Health) -> None:
+    def _take(self, last_taken_s: float) -> _Arrival | None:
+        """2. The worker takes the newest message, as soon as the rate limit allows."""
+        with self._changed:
+            while self._running:
+                early_s = last_taken_s + self._period_s - perf_counter()
+                if self._newest and early_s <= 0:
+                    arrival, self._newest = self._newest, None
+                    return arrival
+                self._changed.wait(min(early_s, 60) if self._newest else None)
+            return None
+
+    def _work(self) -> None:
+        """3. It outlives a bad frame, and a backend that fails in flight."""
+        taken_s = -math.inf
+        while arrival := self._take(taken_s):
+            taken_s = perf_counter()
+            self.health.processing()
+            try:
+                self._process(arrival)
+            except BadFrame as error:
+                self.health.dropped("bad", f"bad frame: {error}")
+            except Exception as error:  # runtimes raise types of their own
+                self._on_backend_failure(error)
+            del arrival  # its memory can then take the next frame
+
+    def _process(self, arrival: _Arrival) -> None:
+        """4. It decodes the image, detects and publishes."""
         if not self._is_open:
-            self.detector = self._open_detector()
-            self._is_open = True
+            self.detector, self._is_open = self._open_detector(), True
+        detector, settings = self.detector, self.settings
+        assert detector
         started = perf_counter()
-        header, frame = arrival.image.read(self.detector.decode_size)
+        if arrival.type_name == topics.RAW_IMAGE_TYPE:
+            header, frame = read_image(arrival.cdr)
+        else:
+            header, frame = read_compressed_image(arrival.cdr, detector.decode_size)
         decoded = perf_counter()
-        settings, candidates = self.settings, self._candidates
-        tracked = candidates is not None and candidates.get_subscription_count() > 0
-        threshold = threshold_of(self.detector, settings)
-        weak = with_weak_boxes(settings, threshold) if tracked else settings
-        look = self.detector.look(frame, threshold_of(self.detector, weak))
-        result = self.detector.merge(look, settings)
+
+        tracked = self._candidates.get_subscription_count() > 0
+        weak = with_weak_boxes(settings, threshold_of(detector, settings)) if tracked else settings
+        look = detector.look(frame, threshold_of(detector, weak))
+        result = detector.merge(look, settings)
         detected = perf_counter()
-        self._publish(self._writer.write(header, result.detections))
+
+        self.detections.publish(self._writer.write(header, result.detections))
         published = perf_counter()
-        if candidates and tracked:
+        if tracked:
             # Merged apart and afterwards, so that tracking neither changes nor delays detections.
-            found = self.detector.merge(look, weak).detections
-            candidates.publish(self._writer.write(header, found))
+            found = detector.merge(look, weak).detections
+            self._candidates.publish(self._writer.write(header, found))
 
         self._has_worked = True
-        in_node_ms = (published - arrival.called_s) * 1e3
-        wait_ms = (started - arrival.offered_s) * 1e3
+        in_node_ms = (published - arrival.received_s) * 1e3
+        wait_ms = (started - arrival.queued_s) * 1e3
         timing = FrameTiming(
             age_ms=None if arrival.transport_ms is None else arrival.transport_ms + in_node_ms,
             transport_ms=arrival.transport_ms,
@@ -105,4 +142,37 @@ class Pipeline:
             publish_ms=(published - detected) * 1e3,
             host_ms=in_node_ms - wait_ms - result.network_ms,
         )
-        health.answered(timing, result.saturated)
+        self.health.processed(timing, result.saturated)
+
+    def _on_backend_failure(self, error: Exception) -> None:
+        """Have the next frame reopen the backend. If it has never worked, end the process."""
+        assert self.detector
+        text = f"{self.detector.backend.name} failed: {in_one_line(error)}"
+        self.health.dropped("failed", text)
+        if not self._has_worked:
+            raise UavdetError(f"{text}; try another backend or input_size")
+        if self._is_open:
+            self._is_open = False
+            with suppress(Exception):
+                self.detector.close()
+
+    def limit_rate(self, rate_hz: float) -> None:
+        with self._changed:
+            self._period_s = 1 / rate_hz if rate_hz else 0.0
+            self._changed.notify()
+
+    def stop(self) -> None:
+        """Unsubscribe, and wait for the frame in hand."""
+        camera, self.camera = self.camera, None
+        if camera:
+            camera.close()
+        with self._changed:
+            was_running, self._running = self._running, False
+            self._changed.notify()
+        if was_running:
+            self._worker.join()
+
+    def close(self) -> None:
+        detector, self.detector = self.detector, None
+        if detector and self._is_open:
+            detector.close()

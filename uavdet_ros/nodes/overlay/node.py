@@ -10,7 +10,6 @@ from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
-    ImageMessage,
     resolve_topic,
 )
 from uavdet_ros.nodes.common import qos, topics
@@ -25,7 +24,7 @@ from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.trails import Trails
 from uavdet_ros.wire.detections import read_tracks
 from uavdet_ros.wire.header import read_header
-from uavdet_ros.wire.images import write_compressed_image
+from uavdet_ros.wire.images import read_compressed_image, read_image, write_compressed_image
 
 _POLL_S = 0.25
 _JPEG_QUALITY = 90
@@ -43,7 +42,7 @@ class Overlay(Node):
         resolve_topic(self, self._image_topic)
         self._annotated = self.create_publisher(CompressedImage, topics.ANNOTATED, qos.IMAGES)
         self._inputs: tuple[Subscription, CameraSubscription] | None = None
-        self._pairing: Pairing[ImageMessage, bytes] = Pairing()
+        self._pairing: Pairing[tuple[str, bytes], bytes] = Pairing()
         self._class_names: list[str] = []
         self._boxes_topic = topics.DETECTIONS
         self._trails = Trails()
@@ -75,19 +74,19 @@ class Overlay(Node):
     def _on_labels(self, labels: LabelInfo) -> None:
         self._class_names = [each.class_name for each in labels.class_map]
 
-    def _on_image(self, image: ImageMessage) -> None:
+    def _on_image(self, type_name: str, cdr: bytes) -> None:
         with suppress(BadFrame):  # the detector reports it
-            header = read_header(image.cdr)
-            if boxes := self._pairing.add_image(header, image, len(image.cdr)):
-                self._draw(image, boxes)
+            if boxes := self._pairing.add_image(read_header(cdr), (type_name, cdr), len(cdr)):
+                self._draw(type_name, cdr, boxes)
 
     def _on_boxes(self, boxes: bytes) -> None:
         with suppress(BadFrame):
             if image := self._pairing.add_boxes(read_header(boxes), boxes):
-                self._draw(image, boxes)
+                self._draw(*image, boxes)
 
-    def _draw(self, image: ImageMessage, boxes: bytes) -> None:
-        header, frame = image.read()
+    def _draw(self, type_name: str, cdr: bytes, boxes: bytes) -> None:
+        raw = type_name == topics.RAW_IMAGE_TYPE
+        header, frame = read_image(cdr) if raw else read_compressed_image(cdr)
         bgr = frame.to_bgr()
         _, detections, names, ids = read_tracks(boxes)
         # Numbering the classes as the model does keeps each one's colour from frame to frame.

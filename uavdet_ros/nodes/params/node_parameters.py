@@ -13,6 +13,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.nodes.common.rclpy_internals import parameter_overrides
 from uavdet_ros.nodes.params.declaration import Declared, nearest, unknown_name
 from uavdet_ros.nodes.params.params_file import belongs_to_ros
 
@@ -56,11 +57,10 @@ class NodeParameters:
 
     def _given_at_start(self) -> Values:
         given = {}
-        # rclpy has no public view of the overrides that nothing declares, and drops them silently.
-        for name, parameter in self._node._parameter_overrides.items():
+        for name, value in parameter_overrides(self._node, self._declarations).items():
             if name in self._declarations:
-                if parameter.value is not None:
-                    given[name] = self._declarations[name].check(parameter.value)
+                if value is not None:
+                    given[name] = self._declarations[name].check(value)
             elif nearest(name, self._declarations):
                 raise unknown_name("parameter", name, self._declarations)
             elif not belongs_to_ros(name):

@@ -87,7 +87,7 @@ class Demo(Node):
             sys.exit(1)
 
     def _finish_with_launch(self) -> None:
-        if self._launch.poll() is not None:
+        if self._launch.poll() is not None or self._video.failed:
             raise Finished
 
     def _on_labels(self, labels: LabelInfo) -> None:

@@ -23,6 +23,11 @@ class DemoVideo:
         self._shown: NDArray[np.uint8] | None = None
         self._written = 0
 
+    @property
+    def failed(self) -> bool:
+        """Whether close() has an error to raise."""
+        return any(job.done() and job.exception() for job in self._jobs)
+
     def add(self, cdr: bytes, index: int | None) -> None:
         """Add a serialised CompressedImage, which is the source's frame number `index`."""
         self._jobs = [job for job in self._jobs if not job.done() or job.exception()]

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from concurrent.futures import Future
 
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -40,13 +39,12 @@ class FileCamera(Node):
         self._wait_for = set(values["wait_for"])
         self._source = self._open(values["source"], resolve_topic(self, values["image_topic"]))
         self._player = Player(self._source, values["source_rate_hz"], self._send, self._warn)
-        self._playing: Future[None] | None = None
         self._thread = threading.Thread(target=self._play, name="player", daemon=True)
         self._ticks = self._ready_ticks = self._stamp_ns = 0
         self.create_subscription(
             Detection2DArray,
             topics.DETECTIONS,
-            lambda cdr: self._player.answered(read_header(cdr).stamp_ns),
+            lambda cdr: self._player.processed(read_header(cdr).stamp_ns),
             qos.RESULTS,
             raw=True,
         )
@@ -59,7 +57,7 @@ class FileCamera(Node):
 
     def close(self) -> None:
         self._player.stop()
-        if self._playing:
+        if self._thread.is_alive():
             self._thread.join()
 
     def _open(self, source: str, image_topic: str) -> Source:
@@ -74,11 +72,9 @@ class FileCamera(Node):
             return open_source(source, self._warn, image_topic)
 
     def _tick(self) -> None:
-        if self._playing is None:
+        if self._thread.ident is None:
             self._start_when_heard()
-        elif self._playing.done():
-            self._playing.result()
-            self.get_logger().info(f"played {self._player.frames_sent} frames")
+        elif not self._thread.is_alive():
             raise Finished
 
     def _start_when_heard(self) -> None:
@@ -94,22 +90,16 @@ class FileCamera(Node):
         self._ready_ticks = self._ready_ticks + 1 if ready else 0
         if self._ready_ticks > _SETTLE_TICKS:
             self.get_logger().info(f"playing {self._source.name} on {self._images.topic_name}")
-            self._playing = Future()
             self._thread.start()
         elif self._ticks == _IMPATIENT_TICKS and not ready:
             awaited = ", ".join(sorted(missing)) or "a node"
             self.get_logger().info(f"waiting for {awaited} to subscribe before playing")
 
     def _play(self) -> None:
-        assert self._playing is not None
-        try:
-            self._player.play()
-            # A recorder may still be receiving the last frame.
-            self._images.wait_for_all_acked(Duration(nanoseconds=500_000_000))
-        except Exception as error:
-            self._playing.set_exception(error)
-        else:
-            self._playing.set_result(None)
+        self._player.play()
+        # A recorder may still be receiving the last frame.
+        self._images.wait_for_all_acked(Duration(nanoseconds=500_000_000))
+        self.get_logger().info(f"played {self._player.frames_sent} frames")
 
     def _send(self, frame: SourceFrame) -> int:
         # Stamps identify frames, so they differ even while simulated time stands still.

@@ -1,8 +1,9 @@
-"""Plays a source's frames at its own pace. No ROS here."""
+"""Plays a source's frames at its own pace."""
 
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from uavdet_ros.media.sources import Source, SourceFrame
 
@@ -16,9 +17,9 @@ class _Stopped(Exception):
 
 
 class Player:
-    """`send` publishes a frame and returns the stamp that its answer will carry.
+    """`send` publishes a frame and returns the stamp that its detections will carry.
 
-    A source with no pace of its own, such as a folder, waits for each frame's answer.
+    A source with no pace of its own, such as a folder, waits for each frame's detections.
     """
 
     def __init__(
@@ -34,12 +35,12 @@ class Player:
         self._send = send
         self._warn = warn
         self._changed = threading.Condition()
-        self._answered_ns: int | None = None
+        self._processed_ns: int | None = None
         self._stopped = False
 
-    def answered(self, stamp_ns: int) -> None:
+    def processed(self, stamp_ns: int) -> None:
         with self._changed:
-            self._answered_ns = stamp_ns
+            self._processed_ns = stamp_ns
             self._changed.notify()
 
     def stop(self) -> None:
@@ -48,11 +49,9 @@ class Player:
             self._changed.notify()
 
     def play(self) -> None:
-        """Return when the last frame has been answered, or on stop()."""
-        try:
+        """Return when the last frame has been processed, or on stop()."""
+        with suppress(_Stopped):
             self._play()
-        except _Stopped:
-            return
 
     def _play(self) -> None:
         previous: SourceFrame | None = None
@@ -60,9 +59,9 @@ class Player:
         for frame in self._source:
             if previous is not None:
                 gap_s = self._gap_s(previous, frame)
-                # The first frame's answer may wait for a network to be built for its shape.
+                # The first frame's detections may wait for a network to be built for its shape.
                 if gap_s is None or (self.frames_sent == 1 and not self._source.live):
-                    self._await_answer(previous, stamp_ns)
+                    self._await_detections(previous, stamp_ns)
                     due_s = time.monotonic()
                 else:
                     # Catch up after a late frame, but never in a burst.
@@ -71,7 +70,7 @@ class Player:
             previous, stamp_ns = frame, self._send(frame)
             self.frames_sent += 1
         if previous is not None:
-            self._await_answer(previous, stamp_ns)
+            self._await_detections(previous, stamp_ns)
 
     def _gap_s(self, previous: SourceFrame, frame: SourceFrame) -> float | None:
         if self._source.live:
@@ -84,9 +83,9 @@ class Player:
                 return gap_s
         return 1 / self._source.rate_hz if self._source.rate_hz else None
 
-    def _await_answer(self, frame: SourceFrame, stamp_ns: int) -> None:
+    def _await_detections(self, frame: SourceFrame, stamp_ns: int) -> None:
         stamps_ns = {stamp_ns}
-        while not self._wait(lambda: self._answered_ns in stamps_ns, RESEND_S):
+        while not self._wait(lambda: self._processed_ns in stamps_ns, RESEND_S):
             self._warn(f"no answer to {frame.name} in {RESEND_S:.0f} s; sending it again")
             stamps_ns.add(self._send(frame))
 

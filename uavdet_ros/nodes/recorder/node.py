@@ -14,7 +14,6 @@ from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, sensor_channels
 from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
-    ImageMessage,
     resolve_topic,
 )
 from uavdet_ros.nodes.common import qos, topics
@@ -70,9 +69,9 @@ class Recorder(Node):
             raise UavdetError(self._failure)
         self.get_logger().info(f"saved {self._frames} frames in {self._bag.path.absolute()}")
 
-    def _on_image(self, image: ImageMessage) -> None:
+    def _on_image(self, type_name: str, cdr: bytes) -> None:
         self._frames += 1
-        self._write(self._image_topic, image.type_name, image.cdr)
+        self._write(self._image_topic, type_name, cdr)
 
     def _write(self, topic: str, type_name: str, cdr: bytes) -> None:
         if self._failure:

@@ -19,9 +19,9 @@ from uavdet_ros.nodes.common.class_ids import renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS, target_array
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
+from uavdet_ros.nodes.common.health_report import REPORT_S, SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
-from uavdet_ros.nodes.detector.health import SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.nodes.targets.deduplication import Deduplicator
@@ -34,7 +34,6 @@ from uavdet_ros.wire.detections import read_detections
 from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.targets import write_markers, write_targets, write_tracks
 
-_REPORT_S = 1.0
 _POSE_WAIT_S = 0.25
 
 
@@ -74,7 +73,7 @@ class TargetsNode(Node):
             self.create_subscription(Detection2DArray, topic, on_boxes, qos.RESULTS, raw=True)
         join_playback(self, on_labels=self._on_labels)
         self._patience = steady_timer(self, _POSE_WAIT_S / 4, self._process_waiting)
-        steady_timer(self, _REPORT_S, self._report)
+        steady_timer(self, REPORT_S, self._report)
 
     def close(self) -> None:
         while self._waiting:
@@ -157,7 +156,7 @@ class TargetsNode(Node):
         if self._work_ms:
             values["work_ms"] = f"{median(self._work_ms):.2f}"
         report = HealthReport([Problem(Level.WARN, text) for text in texts], values)
-        self._diagnostics.publish(report, "", "tracking")
+        self._diagnostics.publish(report, "tracking")
 
 
 def main() -> None:
