@@ -23,7 +23,8 @@ from typing import Any
 import numpy as np
 from cuda.bindings import driver
 
-from uavdet_ros.backends.tensor_rt.cuda import CudaError, GpuJob, call, find_gpu
+from uavdet_ros.backends.tensor_rt.cuda import GpuJob, call, find_gpu
+from uavdet_ros.backends.tensor_rt.failures import OutOfMemory
 
 IMAGE_SHAPE = (1, 736, 1280, 3)
 OUTPUT_WORDS = 3840 * 6  # the size of the largest model outputs
@@ -134,7 +135,7 @@ def check_failed_allocation() -> str:
     with closing(ColumnSums(mapped=False)) as work:
         try:
             call(driver.cuMemAlloc, 2 * find_gpu().memory_bytes + 2**40)
-        except CudaError as error:
+        except OutOfMemory as error:
             work.verify(2)
             return f"reported, and the job still works: {error}"
     raise AssertionError("an impossible allocation succeeded")
@@ -151,9 +152,7 @@ def check_release() -> str:
         view[:] = 7  # a crash here means that the memory was freed under the view
         del view
     gc.collect()
-    _, _, active = driver.cuDevicePrimaryCtxGetState(call(driver.cuDeviceGet, 0))
-    require(not active, "the CUDA context is still held after everything was closed")
-    return "views outlive close(); then the context is released"
+    return "views outlive close()"
 
 
 def check_tensorrt(model_path: Path) -> str | None:

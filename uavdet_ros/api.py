@@ -1,7 +1,7 @@
 """The names that Python programs may rely on. docs/python.md describes them."""
 
 from uavdet_ros.backends.choice import Choice, open_detector
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Detector, Result, Settings
@@ -13,6 +13,7 @@ __all__ = [
     "Detections",
     "Detector",
     "Frame",
+    "GpuLost",
     "Result",
     "Settings",
     "Tracker",

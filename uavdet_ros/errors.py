@@ -1,8 +1,12 @@
-"""The error that users can act on."""
+"""The errors that users can act on."""
 
 
 class UavdetError(Exception):
     """Bad input or set-up. The message is one line naming the cause and the remedy."""
+
+
+class GpuLost(UavdetError):
+    """The GPU has hung, or failed in a way that CUDA cannot undo. Only a new process can use it."""
 
 
 def one_line(error: object) -> str:

@@ -1,6 +1,8 @@
 """The execution path, on a double of the driver that really reads and writes its buffers."""
 
 import gc
+import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 from uavdet_ros.backends.graphs import derive
 from uavdet_ros.backends.onnx_runtime import reference_outputs
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.model.model_file import ModelFile
 
 SHAPE = (64, 96)
@@ -37,7 +39,6 @@ def assert_computes(engine, graph):
 def assert_nothing_is_held(gpu):
     gc.collect()
     assert not gpu.driver._live
-    assert not gpu.driver._retained
 
 
 @pytest.mark.parametrize("integrated", [True, False])
@@ -49,8 +50,8 @@ def test_each_frame_is_one_graph_launch_and_gives_its_own_result(
     assert ("cuMemcpyHtoDAsync" in gpu.driver._calls) != integrated
     gpu.driver._calls.clear()
     assert_computes(engine, graph)
-    frame = ["cuCtxSetCurrent", "cuGraphLaunch", "cuEventRecord", "cuEventSynchronize"]
-    assert gpu.driver._calls == 3 * frame
+    frame = ["cuCtxSetCurrent", "cuGraphLaunch", "cuEventRecord"]
+    assert gpu.driver._calls == 3 * [*frame, "cuCtxSetCurrent", "cuEventSynchronize"]
     engine.close()
     engine.close()
     assert_nothing_is_held(gpu)
@@ -65,12 +66,13 @@ def test_an_engine_runs_and_closes_on_other_threads_than_it_was_loaded_on(gpu, o
 
 
 @pytest.mark.parametrize("integrated", [True, False])
-def test_an_engine_that_cannot_be_captured_runs_without_a_graph(
-    gpu, open_engine, graph, integrated
+def test_an_engine_that_cannot_be_captured_runs_without_a_graph_and_says_so(
+    gpu, open_engine, graph, integrated, caplog
 ):
     gpu.behave(uncapturable=True, integrated=integrated)
     engine = open_engine()
     assert not engine.job.captured
+    assert "runs without a CUDA graph" in caplog.text
     assert_computes(engine, graph)
 
 
@@ -122,3 +124,71 @@ def test_an_engine_of_another_shape_is_never_run(gpu, open_engine):
         open_engine((32, 32))
     assert "execute_async_v3" not in gpu.driver._calls
     assert_nothing_is_held(gpu)
+
+
+def test_the_context_is_retained_once_for_all_engines(gpu, open_engine):
+    for _ in range(2):
+        open_engine().close()
+        assert_nothing_is_held(gpu)
+    assert gpu.driver._retained == [0]
+
+
+@pytest.mark.parametrize("uncapturable", [False, True])
+@pytest.mark.parametrize(
+    "fault", ["CUDA_ERROR_ILLEGAL_ADDRESS", "CUDA_ERROR_LAUNCH_TIMEOUT", "hang"]
+)
+def test_a_lost_gpu_is_raised_and_never_touched_again(gpu, open_engine, fault, uncapturable):
+    gpu.behave(uncapturable=uncapturable)
+    engine = open_engine()
+    engine.job._limit_s = 0.2 if fault == "hang" else 60
+    context = weakref.ref(engine._context)
+    gpu.fail(fault)
+    with pytest.raises(GpuLost, match="not responded" if fault == "hang" else fault):
+        engine.run()
+    for again in (engine.run, open_engine):
+        with pytest.raises(GpuLost):
+            again()
+    engine.close()
+    del engine, again
+    gc.collect()
+    assert not [name for name in gpu.driver._calls if "Free" in name or "StreamDestroy" in name]
+    assert context() is not None
+
+
+def test_a_gpu_that_hangs_between_frames_does_not_hang_the_clean_up(gpu, open_engine, monkeypatch):
+    engine = open_engine()
+    monkeypatch.setitem(engine.job.close.__globals__, "SET_UP_LIMIT_S", 0.2)
+    gpu.fail("hang")
+    engine.close()
+    with pytest.raises(GpuLost):
+        open_engine()
+
+
+def test_a_gpu_that_hangs_during_a_load_is_lost(gpu, open_engine, monkeypatch):
+    module = sys.modules["uavdet_ros.backends.tensor_rt.engine"]
+    monkeypatch.setattr(module, "SET_UP_LIMIT_S", 0.2)
+    gpu.fail("hang")
+    with pytest.raises(GpuLost, match="not responded"):
+        open_engine()
+
+
+def test_a_sticky_error_behind_a_failed_load_is_a_lost_gpu(gpu, open_engine, monkeypatch):
+    monkeypatch.setattr(
+        "tensorrt.Runtime.deserialize_cuda_engine", lambda *_: gpu.fail("CUDA_ERROR_LAUNCH_FAILED")
+    )
+    with pytest.raises(GpuLost, match="LAUNCH_FAILED"):
+        open_engine()
+
+
+def test_every_warning_and_error_is_logged_and_a_flood_is_counted(gpu, open_engine, caplog):
+    flood = [f"Slow path at {hex(address)}" for address in range(150)]
+    gpu.behave(warnings=[*flood, "Another device"], load_errors=["The cause", "A consequence"])
+    with pytest.raises(UavdetError, match=r"cannot load the engine \(The cause\)"):
+        open_engine()
+    assert len(caplog.messages) == 8
+    assert caplog.messages[-4:] == [
+        "TensorRT warning: Slow path at 0x63 (100 like this so far)",
+        "TensorRT warning: Another device",
+        "TensorRT error: The cause",
+        "TensorRT error: A consequence",
+    ]

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from small_model import picture, write_small_model
 
-from uavdet_ros.backends.choice import Choice, build_ahead, open_detector, resolve
+from uavdet_ros.backends.choice import Choice, build_ahead, open_detector, open_plan, resolve
 from uavdet_ros.backends.tensor_rt.cache import EngineCache
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.files import write_sealed
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.frame import Frame
@@ -31,6 +31,17 @@ def start(gpu, small_model, log):
     return lambda **asked: open_detector(Choice(**{"model": str(small_model), **asked}), log.append)
 
 
+@pytest.fixture
+def build(gpu, small_model, log):
+    """What `uavdet build` does."""
+    plan = resolve(Choice(model=str(small_model)))
+    return lambda camera=(16, 9): build_ahead(plan, camera, log.append)
+
+
+def refusals():
+    return list(cache_dir().glob("engines/*/*.refused"))
+
+
 def engines():
     return sorted(cache_dir().glob("engines/*/*.engine"))
 
@@ -42,9 +53,11 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_the_first_start_builds_in_a_child_and_the_next_does_not(gpu, start):
+def test_the_first_start_builds_in_a_child_and_the_next_does_not(gpu, start, log):
     assert start().backend.precision == "fp16"
+    gpu.behave(warnings=["Another device"])
     assert start().backend.name == "tensorrt"
+    assert log[-1] == "TensorRT warning: Another device"
     [(precision, process, _)] = gpu.builds
     assert precision == "fp16" and process != os.getpid()
 
@@ -71,28 +84,110 @@ def test_another_model_version_or_gpu_has_another_engine(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("damage", ["cut", "stale"])
-def test_a_broken_engine_is_rebuilt_with_the_kept_timings(gpu, start, log, damage):
+def test_a_broken_engine_is_rebuilt_only_on_request_with_the_kept_timings(
+    gpu, start, build, damage
+):
     start()
     [path] = engines()
     if damage == "cut":
         path.write_bytes(path.read_bytes()[:1000])
     else:
         write_sealed(path, b"stale")
+    with pytest.raises(UavdetError, match=f"cannot use {path}.*`uavdet build`"):
+        start()
+    assert gpu.built == ["fp16"]
+    build()
     assert start().backend.precision == "fp16"
     assert [(precision, timings) for precision, _, timings in gpu.builds] == [
         ("fp16", 0),
         ("fp16", 1),
     ]
-    assert any(line.startswith(f"Not using {path}") for line in log)
 
 
-def test_another_models_engine_under_this_ones_name_is_rebuilt(gpu, start, tmp_path):
+def test_another_models_engine_under_this_ones_name_is_not_used(gpu, start, tmp_path):
     start()
     [own] = engines()
     start(model=str(write_small_model(tmp_path / "other.onnx", seed=1)))
     next(path for path in engines() if path != own).replace(own)
-    start()
-    assert gpu.built == ["fp16"] * 3
+    with pytest.raises(UavdetError, match="built for something else"):
+        start()
+
+
+def test_a_failed_load_costs_neither_the_engine_nor_a_build(gpu, start, build):
+    path = build()
+    before = path.stat()
+    for shortage in (
+        {"load_errors": ["Error Code 1: Cuda Runtime (out of memory)"]},
+        {"no_context": True},
+    ):
+        gpu.behave(**shortage)
+        for attempt in (start, build):
+            with pytest.raises(UavdetError, match="lacks the memory"):
+                attempt()
+    gpu.behave(load_errors=[])
+    with pytest.raises(UavdetError, match="gave no reason"):
+        start()
+    assert gpu.built == ["fp16"]
+
+    with pytest.raises(UavdetError, match="gave no reason"):
+        build()  # nor does its successor load
+    gpu.behave()
+    assert start().backend.precision == "fp16"
+    assert (path.stat().st_mtime_ns, refusals()) == (before.st_mtime_ns, [])
+
+
+def test_a_broken_engine_does_not_stop_another_cameras_from_serving(gpu, start, build):
+    build((640, 480))
+    build().write_bytes(b"half")
+    assert start().backend.input_buffer(256, 320).shape == (1, 256, 320, 3)
+    assert len(gpu.built) == 2
+
+
+def test_a_detector_that_is_reopened_in_flight_never_builds(gpu, small_model):
+    with pytest.raises(UavdetError, match="run `uavdet build` on the ground"):
+        open_plan(resolve(Choice(model=str(small_model))), print, may_build=False)
+    assert not gpu.built
+
+
+def test_a_gpu_lost_while_another_shape_loads_is_not_passed_over(gpu, start):
+    backend = start().backend
+    path = engines()[0]
+    write_sealed(path.with_name(path.name.replace("320x192", "320x256")), b"never read")
+    gpu.fail("CUDA_ERROR_ILLEGAL_ADDRESS")
+    for attempt in (lambda: backend.input_buffer(256, 320), start):
+        with pytest.raises(GpuLost):
+            attempt()
+
+
+@pytest.mark.parametrize("shortage", ["SIGKILL", "no_memory", "bad_alloc", "MemoryError"])
+def test_a_build_that_lacks_memory_is_retried_with_less_workspace(gpu, start, shortage):
+    gpu.behave(free_bytes=2**28, shortage=shortage)
+    assert start().backend.precision == "fp16"
+    assert (gpu.workspaces_mib, refusals()) == ([512, 128], [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "said", "attempts"),
+    [
+        # The compiler may be failing only because its workspace was cut.
+        ({"free_bytes": 2**28, "shortage": "SIGKILL", "fp16": "unbuildable"}, "lack of memory", 3),
+        ({"fp16": "crash"}, "crashed with status 134", 1),
+    ],
+)
+def test_a_build_that_ends_without_a_verdict_refuses_nothing(gpu, start, settings, said, attempts):
+    gpu.behave(**settings)
+    with pytest.raises(UavdetError, match=said):
+        start()
+    assert (gpu.built, refusals(), engines()) == (["fp16"] * attempts, [], [])
+
+
+def test_a_builder_that_hangs_is_ended(gpu, start, tmp_path, monkeypatch):
+    monkeypatch.setattr("uavdet_ros.backends.tensor_rt.child.REPORT_EVERY_S", 0.1)
+    monkeypatch.setattr("uavdet_ros.backends.tensor_rt.child.SILENCE_LIMIT_S", 0.3)
+    gpu.behave(hold=str(tmp_path))
+    with pytest.raises(UavdetError, match="no progress"):
+        start()
+    assert not refusals()
 
 
 def test_a_wrong_engine_is_refused_and_the_next_safer_precision_is_tried(gpu, start, log):
@@ -109,14 +204,17 @@ def test_a_refusal_is_remembered_until_a_build_is_asked_for(gpu, start, log, sma
     assert start().backend.precision == "fp32"
     assert "(Could not find any implementation)" in log[-1]
     assert gpu.built == ["fp16", "fp32"]
+    transcript = refusals()[0].with_suffix(".log").read_text()
+    for line in ("info: Detected 1 inputs", "warning: Something harmless", "error: A consequence"):
+        assert f"TensorRT {line}" in transcript
     gpu.behave()
     build_ahead(resolve(Choice(model=str(small_model))), (16, 9), print)
     assert start().backend.precision == "fp16"
 
 
 def test_when_every_build_fails_the_start_does_and_the_next_tries_afresh(gpu, start):
-    gpu.behave(fp16="SIGKILL", fp32="unbuildable")
-    with pytest.raises(UavdetError, match=r"no TensorRT engine .* lack of memory"):
+    gpu.behave(fp16="shifted", fp32="unbuildable")
+    with pytest.raises(UavdetError, match=r"no TensorRT engine .* disagrees"):
         start()
     assert not engines()
     gpu.behave()

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from uavdet_ros.files import atomic_path
+
 DOUBLE = Path(__file__).parent / "gpu_double"
 _BOUND = tuple(
     f"uavdet_ros.backends.tensor_rt.{name}"
-    for name in ("backend", "builder", "cuda", "engine", "logger", "store")
+    for name in ("backend", "builder", "cuda", "engine", "logger", "store", "watchdog")
 )
 
 
@@ -47,19 +49,32 @@ class GpuDouble:
         self._monkeypatch = monkeypatch
         self._builds = folder / "builds"
         self._builds.touch()
+        self._fault_file = folder / "gpu-fault"
         self.behave()
         self.driver = importlib.import_module("cuda.bindings.driver")
 
     def behave(self, **settings):
         self._monkeypatch.setenv(
-            "GPU_DOUBLE", json.dumps({"builds": str(self._builds), **settings})
+            "GPU_DOUBLE",
+            json.dumps(
+                {"builds": str(self._builds), "fault_file": str(self._fault_file), **settings}
+            ),
         )
+
+    def fail(self, fault):
+        """From now on, in every process: "hang", or the name of a sticky error."""
+        with atomic_path(self._fault_file) as partial:
+            partial.write_text(fault)
 
     @property
     def builds(self):
         """(precision, process id, timing cache entries at its start) of each build so far."""
         rows = map(str.split, self._builds.read_text().splitlines())
-        return [(precision, int(pid), int(timings)) for precision, pid, timings in rows]
+        return [(precision, int(pid), int(timings)) for precision, pid, timings, _ in rows]
+
+    @property
+    def workspaces_mib(self):
+        return [int(row.split()[-1]) // 2**20 for row in self._builds.read_text().splitlines()]
 
     @property
     def built(self):

@@ -101,7 +101,7 @@ def resolve(choice: Choice, host: Host | None = None) -> Plan:
     return Plan(board, model, backend, precision, input_size, warning, Tiles.parse(choice.tiles))
 
 
-def open_plan(plan: Plan, log: Log) -> Detector:
+def open_plan(plan: Plan, log: Log, may_build: bool = True) -> Detector:
     """Return a detector that is ready for frames. A first TensorRT build takes minutes."""
     if plan.warning:
         log(plan.warning)
@@ -109,7 +109,7 @@ def open_plan(plan: Plan, log: Log) -> Detector:
     if plan.backend == "tensorrt":
         from uavdet_ros.backends.tensor_rt.backend import TensorRtBackend
 
-        backend = TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log)
+        backend = TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log, may_build)
     else:
         from uavdet_ros.backends.onnx_runtime import OnnxRuntimeBackend
         from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
@@ -126,7 +126,7 @@ def build_ahead(plan: Plan, camera: tuple[int, int], log: Log) -> Path:
 
     store = EngineStore(plan.model, plan.precision, log)
     for shape in dict.fromkeys([plan.opening_shape(camera), plan.shape(camera)]):
-        engine, precision = store.obtain(shape, retry_refused=True)
+        engine, precision = store.obtain(shape, repair=True)
         engine.close()
     return store.cache.engine(engine.shape, precision)
 

@@ -23,7 +23,7 @@ BuilderFlag = enum.Enum("BuilderFlag", "TF32")
 
 
 class ILogger:
-    Severity = enum.Enum("Severity", "INTERNAL_ERROR ERROR WARNING")
+    Severity = enum.Enum("Severity", "INTERNAL_ERROR ERROR WARNING INFO VERBOSE")
 
 
 class IProgressMonitor:
@@ -88,7 +88,9 @@ class Builder:
         assert config._workspace <= 2**29, "an eighth of the board's memory"
         precision = _precision(onnx.load_model_from_string(network[0]))
         with Path(_setting("builds")).open("a") as builds:
-            builds.write(f"{precision} {os.getpid()} {len(config._timings._stored)}\n")
+            builds.write(
+                f"{precision} {os.getpid()} {len(config._timings._stored)} {config._workspace}\n"
+            )
         config._timings._stored += b"+"
         config.progress_monitor.phase_start("Timing tactics", None, 7)
         config.progress_monitor.step_complete("Timing tactics", 2)
@@ -97,6 +99,21 @@ class Builder:
         config.progress_monitor.phase_finish("Timing tactics")
 
         fault = _setting(precision)
+        if config._workspace > _setting("free_bytes", 2**40):
+            fault = _setting("shortage")
+        self._logger.log(ILogger.Severity.INFO, "Detected 1 inputs")
+        if fault == "bad_alloc":
+            print("terminate called after throwing an instance of 'std::bad_alloc'", flush=True)
+        if fault in ("bad_alloc", "crash"):
+            os._exit(134)
+        if fault == "MemoryError":
+            raise MemoryError
+        if fault == "no_memory":
+            self._logger.log(
+                ILogger.Severity.WARNING, "Skipping tactic 3 due to insufficient memory"
+            )
+            self._logger.log(ILogger.Severity.ERROR, "Could not find any implementation")
+            return None
         if fault in ("SIGKILL", "SIGINT"):
             os.kill(os.getpid(), getattr(signal, fault))
         if fault == "unbuildable":
@@ -113,6 +130,13 @@ class Runtime:
 
     def deserialize_cuda_engine(self, serialised):
         assert driver._has_context()
+        driver._wait_for_gpu()
+        for warning in _setting("warnings", []):
+            self._logger.log(ILogger.Severity.WARNING, warning)
+        if (errors := _setting("load_errors")) is not None or driver._fault():
+            for error in errors or []:
+                self._logger.log(ILogger.Severity.ERROR, error)
+            return None
         if serialised.startswith(b"stale"):
             self._logger.log(ILogger.Severity.ERROR, "The engine plan file is not compatible")
             return None
@@ -158,6 +182,8 @@ class IExecutionContext:
     def execute_async_v3(self, stream_handle):
         assert driver._has_context()
         driver._calls.append("execute_async_v3")
+        if driver._fault().startswith("CUDA_ERROR"):
+            return False
         stream = driver._live[stream_handle]
         if stream.capture is not None and _setting("uncapturable"):
             stream.invalidated = True

@@ -6,20 +6,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uavdet_ros.backends.tensor_rt.engine import Engine
-from uavdet_ros.backends.tensor_rt.store import EngineStore
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.backends.tensor_rt.store import EngineStore, UnusableEngine
+from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.tiling import InputShape
 
 
 class TensorRtBackend:
-    """Builds only while it opens. A frame whose shape has no engine is fitted into another."""
+    """Builds only while it opens, and only if it finds no engine at all.
+
+    A frame whose shape has no engine is fitted into another.
+    """
 
     name = "tensorrt"
 
     def __init__(
-        self, model: ModelFile, precision: str, shape: InputShape, log: Callable[[str], None]
+        self,
+        model: ModelFile,
+        precision: str,
+        shape: InputShape,
+        log: Callable[[str], None],
+        may_build: bool = True,
     ) -> None:
         self._store = EngineStore(model, precision, log)
         self._log = log
@@ -30,7 +38,10 @@ class TensorRtBackend:
             for other in self._store.cache.shapes(precision)
             if other.long_side == shape.long_side and (shape.batch > 1 or other.batch == 1)
         ]
-        self._first = self._store.obtain(shape if shape in built or not built else built[0])
+        if not (built or may_build):
+            raise UavdetError(f"the engine for {shape} is gone; run `uavdet build` on the ground")
+        built.sort(key=lambda other: other != shape)
+        self._first = self._load_any(built) if built else self._store.obtain(shape)
         self._engine, self.precision = self._first
         self._by_shape = {self._engine.shape: self._first}
 
@@ -48,10 +59,22 @@ class TensorRtBackend:
         for engine, _ in self._by_shape.values():
             engine.close()
 
+    def _load_any(self, shapes: list[InputShape]) -> tuple[Engine, str]:
+        failures = []
+        for shape in shapes:
+            try:
+                if stored := self._store.load(shape):
+                    return stored
+            except UnusableEngine as error:
+                failures.append(str(error))
+        raise UavdetError(failures[0] if failures else "the engine is gone; run `uavdet build`")
+
     def _engine_for(self, shape: InputShape) -> tuple[Engine, str]:
         try:
             if cached := self._store.load(shape):
                 return cached
+        except GpuLost:
+            raise
         except UavdetError as error:  # no memory for a second engine is no reason to go blind
             self._log(str(error))
         self._log(

@@ -6,8 +6,9 @@ from typing import Any
 
 import tensorrt as trt
 
+from uavdet_ros.backends.tensor_rt.failures import BadEngine, OutOfMemory, mentions_lack_of_memory
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
-from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.errors import one_line
 from uavdet_ros.files import read_sealed, write_sealed
 
 MAX_WORKSPACE_BYTES = 2**30
@@ -26,7 +27,8 @@ def build_engine(
     parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse(onnx_bytes):
         cause = one_line(parser.get_error(0)) if parser.num_errors else LOGGER.cause()
-        raise UavdetError(f"TensorRT cannot read the graph ({cause})")
+        kind = OutOfMemory if mentions_lack_of_memory(cause) else BadEngine
+        raise kind(f"TensorRT cannot read the graph ({cause})")
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_bytes)
@@ -40,7 +42,7 @@ def build_engine(
     LOGGER.forget()
     engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise UavdetError(f"TensorRT cannot build the engine ({LOGGER.cause()})")
+        raise LOGGER.failure("build the engine")
     if timing_cache and timings is not None:
         write_sealed(timing_cache, bytes(timings.serialize()))
     return bytes(engine)

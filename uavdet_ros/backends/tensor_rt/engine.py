@@ -6,16 +6,14 @@ import numpy as np
 import tensorrt as trt
 from numpy.typing import NDArray
 
-from uavdet_ros.backends.tensor_rt.cuda import GpuJob
+from uavdet_ros.backends.tensor_rt.cuda import SET_UP_LIMIT_S, GpuJob
+from uavdet_ros.backends.tensor_rt.failures import BadEngine
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
+from uavdet_ros.backends.tensor_rt.watchdog import raise_if_lost, run_within
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.tiling import InputShape
-
-
-class BadEngine(UavdetError):
-    """The engine itself is at fault, so building it again may help."""
 
 
 class Engine:
@@ -26,15 +24,7 @@ class Engine:
         self._runtime: Any = None
         self._engine: Any = None
         self._context: Any = None
-        self.job = GpuJob(mapped)
-        self.job.on_close(self._release)
-        try:
-            self._load(serialised)
-            self._bind()
-            self.job.prepare(self._enqueue)
-        except BaseException:
-            self.close()
-            raise
+        run_within(SET_UP_LIMIT_S, lambda: self._open(serialised, mapped))
 
     def run(self) -> Candidates:
         self.job.run()
@@ -45,17 +35,31 @@ class Engine:
         vars(self).pop("images", None)
         vars(self).pop("_outputs", None)
 
+    def _open(self, serialised: bytes, mapped: bool | None) -> None:
+        self.job = GpuJob(mapped)
+        self.job.on_close(self._release)
+        try:
+            self._load(serialised)
+            self._bind()
+            self.job.prepare(self._enqueue)
+        except BaseException:
+            self.close()
+            raise_if_lost()  # closing waits for the GPU, which shows what TensorRT's None hid
+            raise
+        if self.job.capture_failure:
+            LOGGER.report(
+                f"The engine for {self.shape} runs without a CUDA graph, which takes more CPU "
+                f"time, as the capture failed: {self.job.capture_failure}"
+            )
+
     def _load(self, serialised: bytes) -> None:
         self._runtime = started(trt.Runtime)
         self._engine = self._runtime.deserialize_cuda_engine(serialised)
         if self._engine is None:
-            raise BadEngine(f"TensorRT cannot load the engine ({LOGGER.cause()})")
+            raise LOGGER.failure("load the engine")
         self._context = self._engine.create_execution_context()
         if self._context is None:
-            raise UavdetError(
-                f"TensorRT cannot start the engine ({LOGGER.cause()}); "
-                "close other programs or lower input_size"
-            )
+            raise LOGGER.failure("start the engine")
 
     def _bind(self) -> None:
         names = [self._engine.get_tensor_name(i) for i in range(self._engine.num_io_tensors)]
@@ -87,7 +91,7 @@ class Engine:
     def _enqueue(self, stream: int) -> None:
         LOGGER.forget()
         if not self._context.execute_async_v3(stream):
-            raise BadEngine(f"TensorRT cannot run the engine ({LOGGER.cause()})")
+            raise LOGGER.failure("run the engine")
 
     def _release(self) -> None:
         # In this order: each must outlive the one before.

@@ -4,12 +4,14 @@ Work on a stream happens only when someone waits for it. Device memory is apart 
 and starts as rubbish. Every access is bounds-checked, and calls need a current context.
 """
 
+import atexit
 import ctypes
 import enum
 import functools
 import json
 import os
 import threading
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +21,9 @@ class CUresult(enum.IntEnum):
     CUDA_ERROR_OUT_OF_MEMORY = 2
     CUDA_ERROR_NO_DEVICE = 100
     CUDA_ERROR_INVALID_CONTEXT = 201
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700
+    CUDA_ERROR_LAUNCH_TIMEOUT = 702
+    CUDA_ERROR_LAUNCH_FAILED = 719
     CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901
 
 
@@ -55,6 +60,21 @@ def _setting(name, default=None):
     return json.loads(os.environ.get("GPU_DOUBLE", "{}")).get(name, default)
 
 
+def _fault():
+    """Return "hang" or a sticky error's name, once a test has written it into the fault file."""
+    path = Path(_setting("fault_file", "/nonexistent"))
+    return path.read_text() if path.exists() else ""
+
+
+def _wait_for_gpu():
+    if _fault() == "hang":
+        threading.Event().wait()
+
+
+if _setting("hang_at_exit"):
+    atexit.register(lambda: _fault() and threading.Event().wait())
+
+
 class _Failure(Exception):
     pass
 
@@ -67,6 +87,10 @@ def _entry(needs_context=True):
             _calls.append(name)
             if needs_context and not _has_context():
                 return (CUresult.CUDA_ERROR_INVALID_CONTEXT, None)
+            if needs_context and _fault().startswith("CUDA_ERROR"):
+                return (CUresult[_fault()], None)
+            if name.endswith(("Synchronize", "Destroy", "Free", "FreeHost")):
+                _wait_for_gpu()
             if _setting("fail_call") == [name, _calls.count(name)]:
                 return (CUresult.CUDA_ERROR_OUT_OF_MEMORY, None)
             try:
@@ -80,7 +104,7 @@ def _entry(needs_context=True):
 
 
 def _has_context():
-    return bool(_retained and getattr(_thread, "contexts", None))
+    return bool(_retained and getattr(_thread, "context", None))
 
 
 def _create(thing):
@@ -121,6 +145,11 @@ def cuInit(flags):
 
 
 @_entry(needs_context=False)
+def cuDriverGetVersion():
+    return _setting("driver_cuda", 12060)
+
+
+@_entry(needs_context=False)
 def cuDeviceGet(ordinal):
     return ordinal
 
@@ -148,23 +177,8 @@ def cuDevicePrimaryCtxRetain(device):
 
 
 @_entry(needs_context=False)
-def cuDevicePrimaryCtxRelease(device):
-    _retained.pop()
-
-
-@_entry(needs_context=False)
 def cuCtxSetCurrent(context):
-    _thread.contexts = [context]
-
-
-@_entry(needs_context=False)
-def cuCtxPushCurrent(context):
-    _thread.contexts = [*getattr(_thread, "contexts", []), context]
-
-
-@_entry()
-def cuCtxPopCurrent():
-    return _thread.contexts.pop()
+    _thread.context = context
 
 
 @_entry()
