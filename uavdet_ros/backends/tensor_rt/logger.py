@@ -26,7 +26,8 @@ class _Logger(trt.ILogger):
         trt.ILogger.__init__(self)
         self._repeats: Counter[str] = Counter()
         self.send_to(logging.getLogger("uavdet").warning)
-        self.forget()
+        self._first_error: str | None = None
+        self._lack_of_memory: str | None = None
 
     def send_to(self, log: Callable[[str], None], unabridged: bool = False) -> None:
         """Send warnings and errors there, thinning out repeats, or else all but verbose lines."""
@@ -54,8 +55,7 @@ class _Logger(trt.ILogger):
             self._log(line)
 
     def forget(self) -> None:
-        self._first_error: str | None = None
-        self._lack_of_memory: str | None = None
+        self._first_error = self._lack_of_memory = None
 
     def cause(self) -> str:
         """Return the first error since `forget`; those after it are its consequences."""
