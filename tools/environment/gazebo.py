@@ -10,7 +10,8 @@ import shutil
 import subprocess
 import sys
 
-from environment.steps import ROOT, STATE, SetupError, call, hold_lock, remove, step
+from environment import conda
+from environment.steps import ROOT, STATE, SetupError, hold_lock, step
 
 PREFIX = STATE / "gazebo"
 # Harmonic, Jazzy's partner. The bindings are Ionic's, which speak the same protocol.
@@ -28,17 +29,10 @@ def has_its_own() -> bool:
 
 
 def main() -> None:
-    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if not installer or (not PREFIX.exists() and has_its_own()):
+    if not conda.installer() or (not PREFIX.exists() and has_its_own()):
         return
     hold_lock(STATE / "gazebo.lock")
-
-    def install() -> None:
-        remove(PREFIX)
-        channel = ("--override-channels", "--channel", "conda-forge")
-        call(installer, "create", "--yes", "--quiet", "--prefix", PREFIX, *channel, *PACKAGES)
-
-    step(PREFIX / "done", "Gazebo (3 GB)", PACKAGES, install)
+    step(PREFIX / "done", "Gazebo (3 GB)", PACKAGES, lambda: conda.create(PREFIX, *PACKAGES))
 
 
 try:

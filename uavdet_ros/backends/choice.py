@@ -16,6 +16,7 @@ from uavdet_ros.host.boards import (
     load_board,
     safer_precisions,
 )
+from uavdet_ros.host.packages import require_working_onnxruntime
 from uavdet_ros.host.system import Host
 from uavdet_ros.model.catalogue import find_model, installed_models
 from uavdet_ros.model.model_file import ModelFile
@@ -92,6 +93,7 @@ class Plan:
 def resolve(choice: Choice, host: Host | None = None) -> Plan:
     """Settle every `auto`. This reads the model file, but compiles and builds nothing."""
     host = host or Host.identify()
+    require_working_onnxruntime(host)  # it is every backend's reference
     backend, warning = choose_backend(choice.backend, host)
     name = detect_board(host, backend == "tensorrt") if choice.board == "auto" else choice.board
     board = load_board(name)

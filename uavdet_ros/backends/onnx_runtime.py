@@ -9,6 +9,8 @@ import onnx
 from numpy.typing import NDArray
 
 from uavdet_ros.backends.cpu import CpuBackend, Network
+from uavdet_ros.host.packages import require_working_onnxruntime
+from uavdet_ros.host.system import Host
 from uavdet_ros.model.model_file import INPUT, OUTPUTS
 from uavdet_ros.perception.backend import Candidates
 
@@ -29,6 +31,7 @@ def with_shape(graph: onnx.ModelProto, height: int, width: int, batch: int = 1) 
 
 def open_session(graph: onnx.ModelProto, save_folded: Path | None = None) -> Any:
     """Return an InferenceSession; `save_folded` receives the graph with constants folded."""
+    require_working_onnxruntime(Host.identify())
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library starts
     import onnxruntime
 

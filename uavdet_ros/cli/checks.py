@@ -16,6 +16,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import read_sealed
 from uavdet_ros.host import dds
 from uavdet_ros.host.boards import Board, detect_board, load_board
+from uavdet_ros.host.packages import ONNXRUNTIME_REMEDY, installed_version, onnxruntime_fault
 from uavdet_ros.host.system import Host, read_system_file
 from uavdet_ros.model.catalogue import installed_models, user_models_dir
 from uavdet_ros.model.model_file import ModelFile
@@ -59,6 +60,7 @@ class Checks:
             *self._profile(),
             *self._jetson(),
             *self._runtime(),
+            self._onnxruntime(),
             *_ros(),
             *self._dds(),
             _numpy(),
@@ -88,7 +90,9 @@ class Checks:
         mode = host.power_mode
         capped = mode is not None and not mode.startswith("MAXN")
         hint = "; `sudo nvpmodel -m ID` selects a faster one from /etc/nvpmodel.conf"
-        yield Finding("Power mode", (mode or "not stated") + hint * capped)
+        online, present = host.cores
+        cores = f", {online} of {present} CPU cores" if present else ""
+        yield Finding("Power mode", (mode or "not stated") + cores + hint * capped)
 
     def _runtime(self) -> Iterator[Finding]:
         host = self._host
@@ -104,6 +108,14 @@ class Checks:
             yield _problem("TensorRT", self._unavailable_reason)
         else:
             yield Finding("TensorRT", f"no NVIDIA GPU; {choose_backend('auto', host)[0]} is used")
+
+    def _onnxruntime(self) -> Finding:
+        if fault := onnxruntime_fault(self._host):
+            return _problem("ONNX Runtime", fault)
+        if find_spec("onnxruntime") is None:
+            return _problem("ONNX Runtime", f"not installed; {ONNXRUNTIME_REMEDY}")
+        version = installed_version("onnxruntime") or installed_version("onnxruntime-gpu")
+        return Finding("ONNX Runtime", version or "of unknown version")
 
     def _dds(self) -> Iterator[Finding]:
         root = self._host.root

@@ -29,9 +29,9 @@ def doctor(
     checks = Checks(Host.identify(root))
     findings = checks.findings()
     for topic, state, fix in findings:
-        print(f"{'FIX' if fix else 'ok':<4}{topic:<12}{state}")
+        print(f"{'FIX' if fix else 'ok':<4}{topic:<14}{state}")
         if fix:
-            print(f"{'':<16}-> {fix}")
+            print(f"{'':<18}-> {fix}")
     problems = sum(finding.fix is not None for finding in findings)
     print(f"{problems} to fix" if problems else "Nothing to fix")
     if json_file:

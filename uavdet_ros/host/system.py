@@ -75,8 +75,20 @@ class Host:
         return named[1] if named else f"mode {int(status[1])}"
 
     @property
+    def cores(self) -> tuple[int, int]:
+        """How many CPU cores are online, and how many there are. Both are 0 if Linux is silent."""
+        folder = self.root / "sys/devices/system/cpu"
+        return _count_listed(folder / "online"), _count_listed(folder / "present")
+
+    @property
     def jetpack_is_too_old(self) -> bool:
         return self.l4t is not None and self.l4t < _OLDEST_L4T
+
+
+def _count_listed(path: Path) -> int:
+    """Count the members of a list such as "0-3,6"."""
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", read_system_file(path))
+    return sum(int(last or first) - int(first) + 1 for first, last in ranges)
 
 
 def read_system_file(path: Path) -> str:
