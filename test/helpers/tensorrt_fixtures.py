@@ -62,7 +62,7 @@ class GpuDouble:
         )
 
     def fail(self, fault):
-        """From now on, in every process: "hang", or the name of a sticky error."""
+        """From now on, in every process: "hang", a sticky error's name, or "no_memory"."""
         with atomic_path(self._fault_file) as partial:
             partial.write_text(fault)
 

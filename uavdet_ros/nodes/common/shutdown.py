@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 
 LAUNCH_PID_VARIABLE = "UAVDET_LAUNCH_PID"
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -42,6 +42,8 @@ class Shutdown:
         self.status = 1
         trace = "".join(traceback.format_exception(error))
         self._log(str(error) if isinstance(error, UavdetError) else trace)
+        if isinstance(error, GpuLost):
+            os._exit(self.status)  # the driver's own clean-up at exit could hang
         self.requested.set()
 
     def _watch(self, signalled: int, parent: int, grace_s: float | None) -> None:

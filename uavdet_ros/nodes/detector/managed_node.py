@@ -5,7 +5,7 @@ from typing import Any
 
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.errors import GpuLost, UavdetError, one_line
 from uavdet_ros.nodes.common.rclpy_internals import refuse_impossible_transitions
 
 
@@ -23,6 +23,7 @@ class ManagedNode(LifecycleNode):
     def __init__(self, name: str, namespace: str) -> None:
         super().__init__(name, namespace=namespace)
         self.failure: str | None = None  # why the latest transition failed
+        self.lost_gpu: GpuLost | None = None  # for the subclass to raise outside a transition
         self._starting = False
         refuse_impossible_transitions(self)
 
@@ -31,7 +32,7 @@ class ManagedNode(LifecycleNode):
         self._starting = True
         for trigger in (self.trigger_configure, self.trigger_activate):
             if trigger() != TransitionCallbackReturn.SUCCESS:
-                raise UavdetError(self.failure)
+                raise self.lost_gpu or UavdetError(self.failure)
         self._starting = False
 
     def close(self) -> None:
@@ -61,7 +62,9 @@ class ManagedNode(LifecycleNode):
             step()
         except Exception as error:
             self.failure = in_one_line(error)
-            if not self._starting:
+            if isinstance(error, GpuLost):
+                self.lost_gpu = error
+            elif not self._starting:
                 self.get_logger().error(self.failure)
             undo()
             return TransitionCallbackReturn.FAILURE

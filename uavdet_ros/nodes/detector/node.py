@@ -15,7 +15,7 @@ from uavdet_ros.nodes.detector.model_topics import ModelTopics
 from uavdet_ros.nodes.detector.pipeline import Pipeline
 from uavdet_ros.nodes.params.node_parameters import NodeParameters, Values
 from uavdet_ros.nodes.params.parameters import DETECTOR
-from uavdet_ros.perception.detector import Settings
+from uavdet_ros.perception.detector import Detector, Settings
 
 
 class DetectorNode(ManagedNode):
@@ -35,7 +35,12 @@ class DetectorNode(ManagedNode):
         self._plan = plan = choice.resolve(_choice(self._values.values))
         log = self.get_logger()
         log.info(plan.describe())
-        detector = self._pipeline.open(lambda: choice.open_plan(plan, lambda text: log.info(text)))
+
+        def open_detector() -> Detector:
+            reopening = self._pipeline.detector is not None  # after a failure in flight
+            return choice.open_plan(plan, lambda text: log.info(text), may_build=not reopening)
+
+        detector = self._pipeline.open(open_detector)
         self._model_topics = ModelTopics(self, plan.model)
         self._values.set_default("score_threshold", float(plan.model.info.score_threshold))
         self._values.set_default("max_boxes", detector.max_boxes)
@@ -76,6 +81,8 @@ class DetectorNode(ManagedNode):
             self._model_topics.announce(values["score_threshold"])
 
     def _report(self) -> None:
+        if self.lost_gpu:
+            raise self.lost_gpu
         if camera := self._pipeline.camera:
             report = self._pipeline.health.report(camera.why_silent)
             report.values["camera"] = f"{camera.topic} ({camera.link or 'no publisher'})"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rclpy.node import Node
 from vision_msgs.msg import Detection2DArray
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.nodes.camera.subscription import CameraSubscription
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
@@ -98,6 +98,8 @@ class Pipeline:
                 self._process(arrival)
             except BadFrame as error:
                 self.health.dropped("bad", f"bad frame: {error}")
+            except GpuLost:
+                raise  # ends the process, as only a new one can use the GPU
             except Exception as error:  # runtimes raise types of their own
                 self._on_backend_failure(error)
             del arrival  # its memory can then take the next frame

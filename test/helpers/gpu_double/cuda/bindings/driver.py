@@ -4,7 +4,6 @@ Work on a stream happens only when someone waits for it. Device memory is apart 
 and starts as rubbish. Every access is bounds-checked, and calls need a current context.
 """
 
-import atexit
 import ctypes
 import enum
 import functools
@@ -61,7 +60,7 @@ def _setting(name, default=None):
 
 
 def _fault():
-    """Return "hang" or a sticky error's name, once a test has written it into the fault file."""
+    """Return what a test has written into the fault file; see `GpuDouble.fail`."""
     path = Path(_setting("fault_file", "/nonexistent"))
     return path.read_text() if path.exists() else ""
 
@@ -69,10 +68,6 @@ def _fault():
 def _wait_for_gpu():
     if _fault() == "hang":
         threading.Event().wait()
-
-
-if _setting("hang_at_exit"):
-    atexit.register(lambda: _fault() and threading.Event().wait())
 
 
 class _Failure(Exception):
@@ -89,6 +84,8 @@ def _entry(needs_context=True):
                 return (CUresult.CUDA_ERROR_INVALID_CONTEXT, None)
             if needs_context and _fault().startswith("CUDA_ERROR"):
                 return (CUresult[_fault()], None)
+            if name == "cuGraphLaunch" and _fault() == "no_memory":
+                return (CUresult.CUDA_ERROR_OUT_OF_MEMORY, None)
             if name.endswith(("Synchronize", "Destroy", "Free", "FreeHost")):
                 _wait_for_gpu()
             if _setting("fail_call") == [name, _calls.count(name)]:
