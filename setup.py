@@ -44,5 +44,6 @@ setup(
         *shared("config"),
         *shared("models"),
         *shared("assets"),
+        *shared("uavdet_msgs/msg"),  # for bags, where that package is not built
     ],
 )

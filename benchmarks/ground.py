@@ -24,13 +24,13 @@ from uavdet_ros.geolocation.lens import lens_of
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise, Pose, View
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.nms import box_iou
 from uavdet_ros.tracking.weak import with_weak_boxes
+from uavdet_ros.wire.definitions import typestore
 
 TILTS = (90, 60, 30)
 FLIGHT = ("--height", "40", "--frames", "50", "--rate-hz", "5")

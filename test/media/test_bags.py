@@ -14,8 +14,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import DETECTIONS, IMAGE, typestore
+from uavdet_ros.media.bags.types import DETECTIONS, IMAGE
 from uavdet_ros.media.sources import open_source
+from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.detections import read_detections
 
 FRAMES = 40  # a few chunks

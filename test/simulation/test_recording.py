@@ -11,12 +11,12 @@ import pytest
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.flight import FOCAL_PX, Pose
 from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER, Flight
 from uavdet_ros.simulation.truth import whole_box
 from uavdet_ros.simulation.world import World
+from uavdet_ros.wire.definitions import typestore
 
 TOPICS = {"/camera/image_raw/compressed", "/camera/camera_info", "/tf", "/ground_truth"}
 

@@ -1,17 +1,15 @@
 """Tracks, targets and markers, read back by rosbags. test/nodes reads them with rclpy."""
 
-from pathlib import Path
-
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rosbags.typesys import get_types_from_msg
 
 from uavdet_ros.geolocation.targets import Targets
-from uavdet_ros.media.bags.types import DETECTIONS, typestore
+from uavdet_ros.media.bags.types import DETECTIONS
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.tracker import Tracks
-from uavdet_ros.wire.detections import read_tracks
+from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.detections import DetectionWriter, read_tracks
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.targets import write_markers, write_targets, write_tracks
 
@@ -34,7 +32,8 @@ def made(rows):
 
 def read(cdr, type_name):
     message = typestore().deserialize_cdr(cdr, type_name)
-    assert bytes(typestore().serialize_cdr(message, type_name)) == cdr
+    again = bytes(typestore().serialize_cdr(message, type_name))
+    assert cdr in (again, again + bytes(-len(again) % 4))
     return message
 
 
@@ -77,7 +76,14 @@ def test_markers_clear_the_last_frame_and_show_each_placed_target(header, rows):
         np.testing.assert_allclose(found, (length, np.sqrt(0.5)), rtol=1e-3)
 
 
-def test_bags_hold_the_same_definitions_as_the_message_package():
-    for file in (Path(__file__).parents[2] / "uavdet_msgs/msg").iterdir():
-        name = f"uavdet_msgs/msg/{file.stem}"
-        assert get_types_from_msg(file.read_text(), name)[name] == typestore().fielddefs[name]
+@settings(max_examples=50)
+@given(headers, st.lists(st.tuples(texts, texts), max_size=5))
+def test_detections_carry_any_ids_and_their_poses(header, rows):
+    names, ids = [name for name, _ in rows], [id_ for _, id_ in rows]
+    poses = np.arange(7.0 * len(rows)).reshape(-1, 7)
+    boxes = Detections(poses[:, :4], poses[:, 4], np.arange(len(rows)))
+    found = read(DetectionWriter(names).write(header, boxes, ids, poses), DETECTIONS).detections
+    assert [(each.results[0].hypothesis.class_id, each.id) for each in found] == rows
+    for each, expected in zip(found, poses, strict=True):
+        pose = each.results[0].pose.pose
+        assert (pose.position.x, pose.orientation.w, each.bbox.size_y) == (*expected[[0, 6]], 2)

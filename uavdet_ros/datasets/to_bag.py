@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import cv2
-import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import truth_boxes, truth_names
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS, typestore
+from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS
 from uavdet_ros.media.source import SourceFrame
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
+from uavdet_ros.wire.images import write_compressed_image
 
 IMAGE_TOPIC = "/camera/image_raw/compressed"
 TRUTH_TOPIC = "/ground_truth"
@@ -21,11 +20,6 @@ _FRAME_ID = "camera_optical"
 _FIRST_STAMP_NS = 10**9  # ROS takes a stamp of zero to mean "none"
 _JPEG_QUALITY = 95
 _FORMATS = {b"\xff\xd8\xff": "jpeg", b"\x89PN": "png"}
-
-
-class EncodedImage(NamedTuple):
-    format: str
-    data: bytes
 
 
 def write_frames(
@@ -43,7 +37,8 @@ def write_frames(
     for each in frames:
         stamp_ns = _FIRST_STAMP_NS + round(count * 1e9 / rate_hz)
         header = Header(*divmod(stamp_ns, 10**9), _FRAME_ID)
-        bag.write(IMAGE_TOPIC, COMPRESSED_IMAGE, stamp_ns, _message(header, _encoded(each, stills)))
+        image = write_compressed_image(header, *_encoded(each, stills))
+        bag.write(IMAGE_TOPIC, COMPRESSED_IMAGE, stamp_ns, image)
         if each.name in truths:
             truth = truth_boxes(truths[each.name], len(class_names))
             bag.write(TRUTH_TOPIC, DETECTIONS, stamp_ns, boxes.write(header, truth))
@@ -51,23 +46,12 @@ def write_frames(
     return count
 
 
-def _encoded(each: SourceFrame, still: bool) -> EncodedImage:
+def _encoded(each: SourceFrame, still: bool) -> tuple[bytes, str]:
     """A still keeps its pixels exactly, so that the bag scores as the folder does."""
     if not still:
         quality = [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
-        return EncodedImage("jpeg", cv2.imencode(".jpg", each.frame.to_bgr(), quality)[1].tobytes())
+        return cv2.imencode(".jpg", each.frame.to_bgr(), quality)[1].tobytes(), "jpeg"
     data = Path(each.name).read_bytes()
     if data[:3] in _FORMATS:
-        return EncodedImage(_FORMATS[data[:3]], data)
-    return EncodedImage("png", cv2.imencode(".png", each.frame.to_bgr())[1].tobytes())
-
-
-def _message(header: Header, image: EncodedImage) -> memoryview:
-    types: Any = typestore().types
-    stamp = types["builtin_interfaces/msg/Time"](header.sec, header.nanosec)
-    message = types[COMPRESSED_IMAGE](
-        types["std_msgs/msg/Header"](stamp, header.frame_id),
-        image.format,
-        np.frombuffer(image.data, np.uint8),
-    )
-    return typestore().serialize_cdr(message, COMPRESSED_IMAGE)
+        return data, _FORMATS[data[:3]]
+    return cv2.imencode(".png", each.frame.to_bgr())[1].tobytes(), "png"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Final
 
@@ -9,7 +10,7 @@ from rosbags import interfaces as ros
 from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.bags.types import typestore
+from uavdet_ros.wire.definitions import typestore
 
 _METADATA_VERSION: Final = 8  # the last whose QoS field Humble parses
 _UNSET = ros.QosTime(0, 0)
@@ -33,11 +34,13 @@ class BagWriter:
         self.path = Path(path)
         self._connections: dict[str, ros.Connection] = {}
         self.latched: set[str] = set()  # topics that a player should keep for late subscribers
+        self._closing = ExitStack()
         try:
             self._writer = Writer(
                 self.path, version=_METADATA_VERSION, storage_plugin=StoragePlugin.MCAP
             )
             self._writer.open()
+            self._closing.callback(self._writer.close)
         except WriterError as error:
             raise UavdetError(f"{path} already exists; name a new folder for the bag") from error
         except OSError as error:
@@ -53,8 +56,7 @@ class BagWriter:
         self._writer.write(self._connections[topic], stamp_ns, cdr)
 
     def close(self) -> None:
-        if self._writer.storage:
-            self._writer.close()
+        self._closing.close()
 
     def __enter__(self) -> BagWriter:
         return self

@@ -1,21 +1,21 @@
 """The simulation's ROS messages as CDR bytes, for bags and for live topics alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import IGNORED
-from uavdet_ros.media.bags.types import DETECTIONS, typestore
+from uavdet_ros.perception.detections import Detections
 from uavdet_ros.simulation.flight import Pose
 from uavdet_ros.simulation.options import CAMERA_FRAME
 from uavdet_ros.simulation.truth import Truth
+from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
-
-_NO_POSE = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 
 
 def camera_header(stamp_ns: int) -> Header:
@@ -32,7 +32,9 @@ def transforms(stamp_ns: int, poses: Mapping[tuple[str, str], Pose]) -> bytes:
     """`poses` are by parent and child frame."""
     stamped = []
     for (parent, child), pose in poses.items():
-        transform = _placement("Transform", "Vector3", pose.numbers())
+        shift = _make("geometry_msgs/Vector3", *pose.numbers()[:3])
+        turn = _make("geometry_msgs/Quaternion", *pose.numbers()[3:])
+        transform = _make("geometry_msgs/Transform", shift, turn)
         header = _header(stamp_ns, parent)
         stamped.append(_make("geometry_msgs/TransformStamped", header, child, transform))
     return _serialised(TRANSFORMS, stamped)
@@ -40,40 +42,21 @@ def transforms(stamp_ns: int, poses: Mapping[tuple[str, str], Pose]) -> bytes:
 
 def truth(stamp_ns: int, sightings: Truth) -> bytes:
     """Each detection has an identity, and its hypothesis has the pose in the world's frame."""
-    header, found = _header(stamp_ns), []
-    for each in sightings:
-        name = f"{IGNORED}:{each.class_name}" if each.ignored else each.class_name
-        pose = [*each.position, 0, 0, np.sin(each.yaw / 2), np.cos(each.yaw / 2)]
-        found.append(_detection(header, name, each.xyxy.tolist(), pose, str(each.identity)))
-    return _serialised(DETECTIONS, header, found)
+    names = [f"{IGNORED}:" * each.ignored + each.class_name for each in sightings]
+    poses = [[*s.position, 0, 0, np.sin(s.yaw / 2), np.cos(s.yaw / 2)] for s in sightings]
+    boxes, ids = _certain([each.xyxy for each in sightings]), [each.identity for each in sightings]
+    return DetectionWriter(names).write(camera_header(stamp_ns), boxes, ids, poses)
 
 
-def labelled_boxes(stamp_ns: int, boxes: Iterable[Sequence[float]]) -> bytes:
+def labelled_boxes(stamp_ns: int, boxes: Sequence[Sequence[float]]) -> bytes:
     """Gazebo's boxes as ros_gz_bridge carries them: the label's number is the class."""
-    header = _header(stamp_ns)
-    found = [_detection(header, str(label), xyxy, _NO_POSE, "") for label, *xyxy in boxes]
-    return _serialised(DETECTIONS, header, found)
+    writer = DetectionWriter([str(box[0]) for box in boxes])
+    return writer.write(camera_header(stamp_ns), _certain([box[1:] for box in boxes]))
 
 
-def _detection(
-    header: Any, class_id: str, xyxy: Sequence[float], pose: Sequence[float], identity: str
-) -> Any:
-    x0, y0, x1, y1 = xyxy
-    centre = _make("vision_msgs/Point2D", (x0 + x1) / 2, (y0 + y1) / 2)
-    box = _make(
-        "vision_msgs/BoundingBox2D", _make("vision_msgs/Pose2D", centre, 0), x1 - x0, y1 - y0
-    )
-    result = _make(
-        "vision_msgs/ObjectHypothesisWithPose",
-        _make("vision_msgs/ObjectHypothesis", class_id, 1.0),
-        _make("geometry_msgs/PoseWithCovariance", _placement("Pose", "Point", pose), np.zeros(36)),
-    )
-    return _make("vision_msgs/Detection2D", header, [result], box, identity)
-
-
-def _placement(kind: str, position_kind: str, numbers: Sequence[float]) -> Any:
-    position = _make(f"geometry_msgs/{position_kind}", *numbers[:3])
-    return _make(f"geometry_msgs/{kind}", position, _make("geometry_msgs/Quaternion", *numbers[3:]))
+def _certain(xyxy: list[Any]) -> Detections:
+    """Boxes of score 1, each with a class name of its own."""
+    return Detections(np.reshape(xyxy, (-1, 4)), np.ones(len(xyxy), "f4"), np.arange(len(xyxy)))
 
 
 def _header(stamp_ns: int, frame_id: str = CAMERA_FRAME) -> Any:
@@ -82,10 +65,8 @@ def _header(stamp_ns: int, frame_id: str = CAMERA_FRAME) -> Any:
 
 
 def _make(name: str, *fields: Any) -> Any:
-    types: Any = typestore().types
-    return types[name.replace("/", "/msg/")](*fields)
+    return typestore().types[name.replace("/", "/msg/")](*fields)
 
 
 def _serialised(type_name: str, *fields: Any) -> bytes:
-    types: Any = typestore().types
-    return bytes(typestore().serialize_cdr(types[type_name](*fields), type_name))
+    return bytes(typestore().serialize_cdr(typestore().types[type_name](*fields), type_name))

@@ -2,14 +2,14 @@
 
 A serialised Detection2D with one hypothesis is a header, the hypothesis count and class_id,
 then 8-byte words: score, pose (7), covariance (36), centre x, y and angle, size x and y, and
-the empty id with its padding. Only the class and five of the words differ between boxes.
+last the id. Boxes share all but a few of the words, so only those are written for each.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
@@ -21,10 +21,9 @@ UNLABELLED = "unlabelled"  # the class of a detection that has no hypothesis
 _POSE_WORDS = 7 + 36
 _WORDS = np.zeros(1 + _POSE_WORDS + 5, "<f8")
 _WORDS[7] = 1  # the pose's orientation.w: the default quaternion is the identity
-NO_POSE = _WORDS[1 : 1 + _POSE_WORDS].tobytes()
-_TAIL = _WORDS.tobytes() + pack_string("")
-# Score, centre x and y, size x and y, in words from the end of the detection.
-_VARYING_WORDS = np.array([[-len(_TAIL) // 8], [-6], [-5], [-3], [-2]])
+_BOX_WORDS = np.r_[0, 1 + _POSE_WORDS : len(_WORDS)]  # score, centre x and y, angle, size x and y
+_UPRIGHT_WORDS = np.delete(_BOX_WORDS, 3)[:, None]
+_NO_ID = pack_string("")
 _LONGEST_PLAIN_TEXT = 256
 
 
@@ -39,36 +38,46 @@ class DetectionWriter:
 
     def __init__(self, class_names: Sequence[str]) -> None:
         labels = [pack_uint32(1) + pack_string(name) for name in class_names]
-        # All that follows a detection's header, by where that header ends: on a word or halfway.
-        self._bodies = {
-            phase: np.array(
-                [label + bytes((phase + len(label)) % 8) + _TAIL for label in labels], object
-            )
-            for phase in (0, 4)
-        }
-        self._sizes = {
-            phase: np.array([len(body) for body in bodies])
-            for phase, bodies in self._bodies.items()
-        }
+        # From a detection's header to its id, by where that header ends: on a word or halfway.
+        words = _WORDS.tobytes()
+        bodies = [[each + bytes((at + len(each)) % 8) + words for each in labels] for at in (0, 4)]
+        self._bodies = np.array(bodies, object)
+        self._sizes = np.array([[len(body) for body in row] for row in bodies])
 
-    def write(self, header: Header, detections: Detections) -> bytes:
-        packed = pack_header(header)
-        opening = packed + pack_uint32(len(detections))
-        if not len(detections):
+    def write(
+        self,
+        header: Header,
+        detections: Detections,
+        ids: Sequence[object] | None = None,
+        poses: ArrayLike | None = None,
+    ) -> bytes:
+        """`poses` are (N, 7): each hypothesis's position and quaternion."""
+        packed, count = pack_header(header), len(detections)
+        opening = packed + pack_uint32(count)
+        if not count:
             return PREAMBLE + opening
-        classes = detections.classes
-        # Each detection ends on a word, so only the first can be aligned differently.
-        phase, first_phase = len(packed) % 8, (len(opening) + len(packed)) % 8
-        bodies = self._bodies[phase][classes]
-        sizes = self._sizes[phase][classes] + len(packed)
-        bodies[0] = self._bodies[first_phase][classes[0]]
-        sizes[0] = len(opening) + len(packed) + len(bodies[0])
-        message = bytearray(packed).join([PREAMBLE + opening, *bodies.tolist()])
+        # Each body follows the previous detection's id, or the opening, and then a header.
+        leads = np.full(count, len(_NO_ID) + len(packed))
+        if ids is not None:
+            tails = [pack_string(str(each)) for each in ids]
+            leads[1:] = [len(tail) + len(packed) for tail in tails[:-1]]
+        leads[0] = len(opening) + len(packed)
+        chosen = leads // 4 % 2, detections.classes
+        bodies = self._bodies[chosen].tolist()
+        bodies[0] = PREAMBLE + opening + packed + bodies[0]
+        if ids is None:
+            bodies[-1] += _NO_ID
+            message = bytearray(_NO_ID + packed).join(bodies)
+        else:
+            message = bytearray(packed).join(map(bytes.__add__, bodies, tails))
 
         x1, y1, x2, y2 = detections.xyxy.T.astype(np.float64)
         values = (detections.scores, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
-        words = np.frombuffer(message, "<f8", offset=len(PREAMBLE))
-        words[sizes.cumsum() // 8 + _VARYING_WORDS] = values
+        starts = (leads + self._sizes[chosen]).cumsum() // 8 - len(_WORDS)
+        words = np.frombuffer(message, "<f8", starts[-1] + len(_WORDS), len(PREAMBLE))
+        words[starts + _UPRIGHT_WORDS] = values
+        if poses is not None:
+            words[starts[:, None] + np.arange(1, 8)] = poses
         return bytes(message)
 
 
@@ -140,7 +149,7 @@ def _read_plain(cdr: Bytes, header: Header, count: int, offset: int) -> _Columns
         return strings
 
     words = body[: len(body) // 8 * 8].view("<f8")
-    numbers = words[score_at[:, None] + np.r_[0, 1 + _POSE_WORDS : len(_WORDS)]]
+    numbers = words[score_at[:, None] + _BOX_WORDS]
     return _Columns(texts(name_at), numbers, texts(id_at))
 
 

@@ -122,7 +122,7 @@ def write_image(header: Header, frame: Frame) -> bytes:
     return b"".join([PREAMBLE, fields, size, *(plane.data for plane in planes)])
 
 
-def write_compressed_image(header: Header, jpeg: Bytes) -> bytes:
-    """Serialise JPEG bytes as a CompressedImage."""
-    size = pack_uint32(memoryview(jpeg).nbytes)
-    return b"".join([PREAMBLE, pack_header(header), pack_string("jpeg"), size, jpeg])
+def write_compressed_image(header: Header, data: Bytes, file_format: str = "jpeg") -> bytes:
+    """Serialise an image file's bytes as a CompressedImage."""
+    size = pack_uint32(memoryview(data).nbytes)
+    return b"".join([PREAMBLE, pack_header(header), pack_string(file_format), size, data])

@@ -1,71 +1,79 @@
 """Writes a sequence of messages as CDR from parallel arrays, with no loop over its elements.
 
-Every element gets a row of bytes with room for its longest strings and its padding. A mask then
-drops what the element does not use.
+The layout comes from the message's definition. Every element gets a row of bytes with room for
+its longest strings and its padding. A mask then drops what the element does not use.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from rosbags.interfaces import Nodetype
 
-_WORD = 8
+from uavdet_ros.wire.definitions import typestore
+
+_DEFINITIONS = typestore().fielddefs  # loaded now, so that no frame waits for them
 
 
-class Records:
-    """Add the element's fields in order. It must have one of eight bytes."""
+def pack_records(type_name: str, count: int, values: dict[str, Any], offset: int) -> bytes:
+    """Return the sequence, with its length, as it is `offset` bytes into a message's body.
 
-    def __init__(self, count: int) -> None:
-        self._count = count
-        # Each field's alignment, its bytes in one row or a row an element, and how many are used.
-        self._fields: list[tuple[int, NDArray[np.uint8], Any]] = []
+    A field's value is one for all elements or an array of `count`; text is bytes. A nested
+    message takes its fields in order. What is left out is zero or empty. The type must have a
+    field of eight bytes.
+    """
+    fields, aligned = [], 1
+    for data, size in _fields(type_name, values):
+        # A field needs no padding after one that is at least as wide.
+        alignment = data.itemsize if data.itemsize > aligned else 1
+        fields.append((alignment, np.ascontiguousarray(data).view(np.uint8), size))
+        aligned = data.itemsize
 
-    def constant(self, packed: bytes, alignment: int = 4) -> None:
-        """Add fields that every element shares, and that have no padding but their own."""
-        self._fields.append((alignment, np.frombuffer(packed, np.uint8), len(packed)))
+    def paddings(offsets: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """Before each field and, last, from the element's end to a word."""
+        for alignment, _, size in [*fields, (8, None, 0)]:
+            yield (padding := -offsets & (alignment - 1))
+            offsets = offsets + padding + size
 
-    def numbers(self, dtype: str, *columns: ArrayLike) -> None:
-        """Add fields of one type. Each column is (N,) or (N, K)."""
-        values = np.ascontiguousarray(np.column_stack(columns), dtype)
-        self._fields.append((values.itemsize, _as_bytes(values), values.itemsize * values.shape[1]))
+    opening = bytes(-offset % 4) + count.to_bytes(4, "little")
+    # An eight-byte field realigns an element, so how it ends does not depend on how it starts.
+    *_, short = paddings(np.zeros(count, int))
+    starts = np.append(offset + len(opening), -short)[:-1]
+    width = sum(alignment - 1 + data.shape[1] for alignment, data, _ in fields)
+    rows, used = np.zeros((count, width), np.uint8), np.ones((count, width), bool)
+    end = 0
+    for (alignment, data, size), padding in zip(fields, paddings(starts), strict=False):
+        start = end + alignment - 1
+        used[:, end:start] = np.arange(alignment - 1) < padding[:, None]
+        end = start + data.shape[1]
+        rows[:, start:end] = data
+        if not isinstance(size, int):
+            used[:, start:end] = np.arange(end - start) < size[:, None]
+    return opening + rows[used].tobytes()
 
-    def strings(self, texts: NDArray[np.bytes_]) -> None:
-        rows = np.pad(_as_bytes(texts[:, None]), ((0, 0), (0, 1)))
-        lengths = (rows == 0).argmax(axis=1) + 1
-        self.numbers("<u4", lengths)
-        self._fields.append((1, rows, lengths))
 
-    def pack(self, offset: int) -> bytes:
-        """Return the sequence, with its length, as it is `offset` bytes into a message's body."""
-        opening = bytes(-offset % 4) + self._count.to_bytes(4, "little")
-        # An eight-byte field realigns an element, so how it ends does not depend on how it starts.
-        ends, _ = self._lay_out(np.zeros(self._count, int))
-        _, paddings = self._lay_out(np.append(offset + len(opening), ends)[:-1] % _WORD)
-        width = sum(alignment - 1 + data.shape[-1] for alignment, data, _ in self._fields)
-        rows, used = np.zeros((self._count, width), np.uint8), np.ones((self._count, width), bool)
-        end = 0
-        for (alignment, data, size), padding in zip(self._fields, paddings, strict=True):
-            start = end + alignment - 1
-            used[:, end:start] = np.arange(alignment - 1) < padding[:, None]
-            end = start + data.shape[-1]
-            rows[:, start:end] = data
-            if not isinstance(size, int):
-                used[:, start:end] = np.arange(end - start) < size[:, None]
-        return opening + rows[used].tobytes()
-
-    def _lay_out(self, offsets: NDArray[Any]) -> tuple[NDArray[Any], list[NDArray[Any]]]:
-        paddings = []
-        for alignment, _, size in self._fields:
-            paddings.append(-offsets & (alignment - 1))
-            offsets = offsets + paddings[-1] + size
-        return offsets, paddings
+def _fields(type_name: str, values: Any) -> Iterator[tuple[NDArray[Any], Any]]:
+    """Each primitive field as one row or a row an element, and how many of its bytes are used."""
+    definition = dict(_DEFINITIONS[type_name][1])
+    given = dict(values if isinstance(values, dict) else zip(definition, values, strict=True))
+    for name, (kind, what) in definition.items():
+        if kind == Nodetype.NAME:
+            yield from _fields(what, given.pop(name, {}))
+        elif kind == Nodetype.SEQUENCE:
+            yield np.zeros((1, 1), "<u4"), 4
+        elif what[0] == "string":
+            texts = np.array(given.pop(name, b""), ndmin=1)
+            letters = texts.astype(f"S{texts.itemsize + 1}")[:, None].view(np.uint8)
+            lengths = (letters == 0).argmax(axis=1) + 1
+            yield lengths.astype("<u4")[:, None], 4
+            yield letters, lengths
+        else:
+            base, length = (what[0][1][0], what[1]) if kind == Nodetype.ARRAY else (what[0], 1)
+            numbers = np.asarray(given.pop(name, [0] * length), base).reshape(-1, length)
+            yield numbers, numbers.itemsize * length
+    assert not given, f"{type_name} has no field {list(given)}"
 
 
 def encoded(names: Sequence[str]) -> NDArray[np.bytes_]:
     return np.array([name.encode() for name in names], "S")
-
-
-def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
-    width = values.itemsize * values.shape[1]
-    return np.frombuffer(values.tobytes(), np.uint8).reshape(len(values), width)

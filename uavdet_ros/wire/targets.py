@@ -1,6 +1,5 @@
 """Tracks, targets and their RViz markers, from arrays to CDR."""
 
-import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +9,13 @@ from numpy.typing import NDArray
 from uavdet_ros.geolocation.targets import Targets
 from uavdet_ros.perception.drawing import class_colour
 from uavdet_ros.tracking.tracker import Tracks
-from uavdet_ros.wire.cdr import PREAMBLE, pack_string, pack_uint32
-from uavdet_ros.wire.detections import NO_POSE
+from uavdet_ros.wire.cdr import PREAMBLE
+from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header, pack_header
-from uavdet_ros.wire.records import Records, encoded
+from uavdet_ros.wire.records import encoded, pack_records
 
-_ARROW, _CYLINDER, _TEXT = 0, 3, 9  # visualization_msgs/Marker's types
-_ADD, _DELETE_ALL = 0, 3
+_MARKER = "visualization_msgs/msg/Marker"
 _CHI_SQUARED_95 = 5.991  # two degrees of freedom
 _MARKER_LIFE_S = 2
 _LINE_M, _TEXT_M = 0.2, 1.5
@@ -24,40 +23,28 @@ _LINE_M, _TEXT_M = 0.2, 1.5
 
 def write_tracks(header: Header, tracks: Tracks, class_names: Sequence[str]) -> bytes:
     """Return a vision_msgs/Detection2DArray with ids."""
-    packed, boxes = pack_header(header), tracks.boxes
-    x1, y1, x2, y2 = boxes.xyxy.T.astype(np.float64)
-    records = Records(len(boxes))
-    records.constant(packed + pack_uint32(1))
-    records.strings(encoded(class_names)[boxes.classes])
-    records.numbers("<f8", boxes.scores)
-    records.constant(NO_POSE, 1)
-    records.numbers("<f8", (x1 + x2) / 2, (y1 + y2) / 2, np.zeros_like(x1), x2 - x1, y2 - y1)
-    records.strings(tracks.ids.astype("S"))
-    return PREAMBLE + packed + records.pack(len(packed))
+    return DetectionWriter(class_names).write(header, tracks.boxes, tracks.ids.tolist())
 
 
 def write_targets(header: Header, targets: Targets, class_names: Sequence[str]) -> bytes:
     """Return a uavdet_msgs/TargetArray. What is not known is NaN, and flagged."""
     packed, tracks = pack_header(header), targets.tracks
     placed = np.isfinite(targets.position[:, 0])
-    state = np.hstack(
-        [
-            targets.position,
-            targets.covariance.reshape(-1, 9),
-            targets.velocity,
-            targets.velocity_covariance.reshape(-1, 9),
-        ]
-    )
-    state[~placed] = np.nan
-    records = Records(len(placed))
-    records.numbers("<u8", tracks.ids)
-    records.strings(encoded(class_names)[tracks.boxes.classes])
-    records.numbers("<f4", tracks.boxes.scores)
-    records.numbers("u1", placed)
-    records.numbers("<f8", state)
-    records.numbers("u1", np.isfinite(targets.geodetic[:, 0]))
-    records.numbers("<f8", targets.geodetic)
-    return PREAMBLE + packed + records.pack(len(packed))
+    unknown = np.where(placed, 0, np.nan)
+    values = {
+        "id": tracks.ids,
+        "class_id": encoded(class_names)[tracks.boxes.classes],
+        "score": tracks.boxes.scores,
+        "has_position": placed,
+        "position": targets.position.T + unknown,
+        "position_covariance": targets.covariance + unknown[:, None, None],
+        "velocity": targets.velocity.T + unknown,
+        "velocity_covariance": targets.velocity_covariance + unknown[:, None, None],
+        "has_geodetic": np.isfinite(targets.geodetic[:, 0]),
+        **dict(zip(("latitude", "longitude", "altitude"), targets.geodetic.T, strict=True)),
+    }
+    records = pack_records("uavdet_msgs/msg/Target", len(placed), values, len(packed))
+    return PREAMBLE + packed + records
 
 
 def write_markers(header: Header, targets: Targets, class_names: Sequence[str]) -> bytes:
@@ -82,33 +69,19 @@ def write_markers(header: Header, targets: Targets, class_names: Sequence[str]) 
 
     kind = np.arange(4).repeat([1, *[len(ids)] * 3])
     yaw = rows(np.arctan2(2 * xy, xx - yy) / 2, np.arctan2(north, east), 0 * one)
-    records = Records(len(kind))
-    records.constant(pack_header(header))
-    records.strings(encoded(["", "ellipse", "velocity", "label"])[kind])
-    records.numbers(
-        "<i4",
-        rows(*[ids % 2**31] * 3),
-        np.take([_ARROW, _CYLINDER, _ARROW, _TEXT], kind),
-        np.where(kind, _ADD, _DELETE_ALL),
-    )
-    records.numbers(
-        "<f8",
-        rows(position, position, position + np.array([0, 0, 2 * _TEXT_M])),
-        np.column_stack([0 * yaw, 0 * yaw, np.sin(yaw / 2), np.cos(yaw / 2)]),
-        rows(
-            np.column_stack([*axes, line]),
-            np.column_stack([speed, line, line]),
-            np.column_stack([one, one, one]) * _TEXT_M,
-        ),
-    )
-    rgb = rows(*[colours.reshape(-1, 3)[classes]] * 3)
-    records.numbers("<f4", rgb, np.take([0, 0.4, 1, 1], kind))
-    # lifetime, frame_locked, points, colors, texture_resource, texture, uv_coordinates
-    nothing, no_text = pack_uint32(0), pack_string("")
-    texture = pack_header(Header(0, 0, "")) + no_text + nothing
-    lifetime = struct.pack("<iI", _MARKER_LIFE_S, 0)
-    records.constant(lifetime + 3 * nothing + no_text + texture + nothing)
-    records.strings(rows(np.zeros(2 * len(ids), "S1"), labels))
-    # mesh_resource, mesh_file, mesh_use_embedded_materials
-    records.constant(2 * no_text + nothing + b"\0")
-    return PREAMBLE + records.pack(0)
+    above = position + np.array([0, 0, 2 * _TEXT_M])
+    sizes = ([*axes, line], [speed, line, line], [_TEXT_M * one] * 3)
+    marker = typestore().types[_MARKER]
+    values = {
+        "header": ((header.sec, header.nanosec), header.frame_id.encode()),
+        "ns": encoded(["", "ellipse", "velocity", "label"])[kind],
+        "id": rows(*[ids % 2**31] * 3),
+        "type": np.take([0, marker.CYLINDER, marker.ARROW, marker.TEXT_VIEW_FACING], kind),
+        "action": np.where(kind, marker.ADD, marker.DELETEALL),
+        "pose": (rows(position, position, above).T, (0, 0, np.sin(yaw / 2), np.cos(yaw / 2))),
+        "scale": rows(*map(np.column_stack, sizes)).T,
+        "color": (*rows(*[colours.reshape(-1, 3)[classes]] * 3).T, np.take([0, 0.4, 1, 1], kind)),
+        "lifetime": (_MARKER_LIFE_S, 0),
+        "text": rows(np.zeros(2 * len(ids), "S1"), labels),
+    }
+    return PREAMBLE + pack_records(_MARKER, len(kind), values, 0)

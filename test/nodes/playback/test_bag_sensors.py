@@ -7,9 +7,9 @@ from labelled_sets import figures
 
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import typestore
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.options import DEMO_FOLDER
+from uavdet_ros.wire.definitions import typestore
 
 pytestmark = [pytest.mark.slow, pytest.mark.workstation]
 
