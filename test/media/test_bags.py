@@ -7,6 +7,7 @@ import pytest
 import yaml
 from labelled_sets import boxes, grey, header, image_message, write_bag
 from mcap.reader import make_reader
+from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -69,11 +70,30 @@ def test_every_kind_is_read_as_a_folder_as_a_file_and_without_metadata(tmp_path,
     assert read(file.parent) == (list(range(FRAMES)), [])
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_bag_cut_off_is_read_as_far_as_it_goes_and_says_so(tmp_path, kind):
-    file = record(tmp_path / "bag", kind)
+def cut_off(file):
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 7 // 10])
-    frames, reports = read(file.parent)
+    return file.parent
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "mcap" not in kind])
+def test_a_cut_off_ros1_or_sqlite_bag_is_refused_with_the_tool_that_repairs_it(tmp_path, kind):
+    tool = "rosbag reindex" if "ros1" in kind else "sqlite3 FILE .*clone"
+    with pytest.raises(UavdetError, match=f"is cut off or damaged .*{tool}"):
+        read(cut_off(record(tmp_path / "bag", kind)))
+
+
+@pytest.mark.parametrize("kind", ["sqlite3 none", "ros1 bz2"])
+def test_damage_behind_a_whole_index_is_refused_too(tmp_path, kind):
+    file = record(tmp_path / "bag", kind)
+    data, middle = file.read_bytes(), file.stat().st_size * 3 // 4
+    file.write_bytes(data[:middle] + bytes(20_000) + data[middle + 20_000 :])
+    with pytest.raises(UavdetError, match="repair it with"):
+        read(file)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "mcap" in kind])
+def test_a_cut_off_mcap_bag_is_read_as_far_as_it_goes_and_says_so(tmp_path, kind):
+    frames, reports = read(cut_off(record(tmp_path / "bag", kind)))
     assert FRAMES // 3 < len(frames) < FRAMES and frames == list(range(len(frames)))
     assert len(reports) == 1 and "cut off" in reports[0]
 
@@ -142,14 +162,37 @@ def test_a_recording_survives_an_error_and_is_never_overwritten(tmp_path):
     assert read(tmp_path / "bag") == ([7], [])
 
 
+def test_a_bag_whose_images_are_all_bad_is_refused_with_the_cause(tmp_path):
+    with BagWriter(tmp_path / "bag") as bag:
+        bag.write("/camera", IMAGE, 1, image_message(0)[:-1])
+    with pytest.raises(UavdetError, match="no frame that can be read: the message ends after"):
+        read(tmp_path / "bag")
+
+
+def write_mcap(path, schema, encoding, data):
+    with path.open("wb") as file:
+        writer = McapWriter(file)
+        writer.start()
+        channel = writer.register_channel("/camera", encoding, writer.register_schema(*schema, b""))
+        writer.add_message(channel, 1, data, 1)
+        writer.finish()
+    return path
+
+
+def test_ros1_messages_in_an_mcap_file_are_read(tmp_path):
+    data = bytes(typestore().cdr_to_ros1(image_message(7), IMAGE))
+    path = write_mcap(tmp_path / "a.mcap", ("sensor_msgs/Image", "ros1msg"), "ros1", data)
+    assert read(path) == ([7], [])
+
+
+def test_an_mcap_file_that_is_not_ros_is_refused(tmp_path):
+    with pytest.raises(UavdetError, match="holds no ROS messages"):
+        Bag(write_mcap(tmp_path / "a.mcap", ("Camera", "jsonschema"), "json", b"{}"))
+
+
 @pytest.mark.parametrize("name", ["test_bag_mcap", "test_bag_sqlite3"])
 def test_bags_that_others_wrote_are_read_and_their_dummy_images_refused(shared_data, name):
     bag = Bag(shared_data / "bags" / name)
     assert len(list(bag.messages({topic.name for topic in bag.counts}))) == 188
     with pytest.raises(UavdetError, match=r"no frame that can be read: .* needs 921600 bytes"):
         list(open_source(str(bag.path), topic="/test/sensor_msgs/image"))
-
-
-def test_an_mcap_file_that_is_not_ros_is_refused(shared_data):
-    with pytest.raises(UavdetError, match="holds no ROS messages"):
-        Bag(shared_data / "bags/foxglove_custom-camera-model.mcap")

@@ -1,1 +1,1 @@
-"""Reading rosbags with no ROS, as far as they can be read."""
+"""Reading rosbags with no ROS."""

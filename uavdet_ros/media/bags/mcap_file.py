@@ -7,7 +7,6 @@ from pathlib import Path
 from mcap import records
 from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader
-from rosbags.typesys.msg import normalize_msgtype
 
 from uavdet_ros.media.bags.storage import Message, Topic
 
@@ -29,7 +28,8 @@ def _topic(channel: records.Channel, schemas: dict[int, records.Schema]) -> Topi
     if schema is None or channel.message_encoding not in ("cdr", "ros1"):
         return None
     definition = schema.data.decode() if channel.message_encoding == "ros1" else None
-    return Topic(channel.topic, normalize_msgtype(schema.name), definition)
+    name = schema.name.replace("/", "/msg/") if schema.name.count("/") == 1 else schema.name
+    return Topic(channel.topic, name, definition)
 
 
 def counts(path: Path) -> dict[Topic, int]:

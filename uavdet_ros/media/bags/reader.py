@@ -48,7 +48,9 @@ class Bag:
         for file, storage in self._files:
             try:
                 self.counts += Counter(storage.counts(file))
-            except Exception:  # no index, or a damaged one
+            except UavdetError:
+                raise
+            except Exception:  # an MCAP file with no index, or a damaged one
                 self.counts.update(message.topic for message in self._read(file, storage, None))
         if not self.counts:
             why = "; ".join(self.problems) or "it is empty, or its channels are not ROS-encoded"
@@ -89,7 +91,9 @@ class Bag:
         try:
             for message in storage.messages(file, topics):
                 yield message if topics is None else message._replace(data=_as_cdr(message))
-        except Exception as error:  # each parser and decompressor fails in ways of its own
+        except UavdetError:
+            raise
+        except Exception as error:  # what came before the damage is kept
             why = str(error) or type(error).__name__
             self._problems[file.name] = (
                 f"{file.name} is cut off or damaged ({why}); read as far as it goes"

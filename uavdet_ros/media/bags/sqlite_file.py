@@ -5,9 +5,10 @@ from collections.abc import Container, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from uavdet_ros.media.bags.storage import Message, Topic
+from uavdet_ros.media.bags.storage import Message, Topic, refusing_damage
 
 MAGIC = b"SQLite format 3\0"
+_REPAIR = "`sqlite3 FILE 'PRAGMA writable_schema=ON' '.clone repaired.db3'`"
 
 
 def _connect(path: Path) -> closing[sqlite3.Connection]:
@@ -15,10 +16,7 @@ def _connect(path: Path) -> closing[sqlite3.Connection]:
     # `immutable` disregards. With no log, `immutable` keeps SQLite from writing beside the bag.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     uri = f"{path.resolve().as_uri()}?{mode}"
-    database = sqlite3.connect(uri, uri=True, check_same_thread=False)
-    # Without this, SQLite refuses the whole of a file that is shorter than its header says.
-    database.execute("PRAGMA writable_schema = ON")
-    return closing(database)
+    return closing(sqlite3.connect(uri, uri=True, check_same_thread=False))
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
@@ -27,14 +25,14 @@ def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
 
 
 def counts(path: Path) -> dict[Topic, int]:
-    with _connect(path) as database:
+    with refusing_damage(path, _REPAIR), _connect(path) as database:
         topics = _topics(database)
         rows = database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id")
         return {topics[key]: count for key, count in rows if key in topics}
 
 
 def messages(path: Path, topics: Container[str] | None) -> Iterator[Message]:
-    with _connect(path) as database:
+    with refusing_damage(path, _REPAIR), _connect(path) as database:
         wanted = {k: t for k, t in _topics(database).items() if topics is None or t.name in topics}
         query = "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({}) ORDER BY id"
         rows = database.execute(query.format(",".join("?" * len(wanted))), list(wanted))

@@ -1,8 +1,11 @@
 """What the three kinds of bag file have in common."""
 
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
+
+from uavdet_ros.errors import UavdetError
 
 
 class Topic(NamedTuple):
@@ -18,7 +21,7 @@ class Message(NamedTuple):
 
 
 class Storage(Protocol):
-    """A module that reads one kind of file. Its functions raise anything on reaching damage."""
+    """A module that reads one kind of file. On damage, UavdetError refuses the whole bag."""
 
     MAGIC: bytes
 
@@ -26,4 +29,14 @@ class Storage(Protocol):
         """Each topic's number of messages, from the file's index."""
 
     def messages(self, path: Path, topics: Container[str] | None) -> Iterator[Message]:
-        """The messages of these topics (None: all) in the order written, using no index."""
+        """The messages of these topics (None: all) in the order recorded."""
+
+
+@contextmanager
+def refusing_damage(path: Path, repair: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each parser and decompressor fails in ways of its own
+        raise UavdetError(
+            f"{path.name} is cut off or damaged ({error}); repair it with {repair}"
+        ) from error
