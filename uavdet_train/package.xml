@@ -6,7 +6,16 @@
   <maintainer email="maintainers@example.invalid">uavdet maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-psutil</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-typer</exec_depend>
   <exec_depend>uavdet_ros</exec_depend>
+  <!-- apt has none of the rest in a version that serves.
+       From pip: onnx, onnxscript, safetensors, tensorboard, timm, torch, torchvision. -->
 
   <test_depend>python3-pytest</test_depend>
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,7 @@ def outside_the_checkout(ros_env):
 def check_installation(prefix, activate, env, folder):
     assert [name for name in NODES if os.access(prefix / "lib/uavdet_ros" / name, os.X_OK)] == NODES
     assert (prefix / "share/uavdet_ros/launch/detect.launch.py").is_file()
+    assert (prefix / "share/uavdet_ros/uavdet_msgs/msg/Target.msg").is_file()
     cv2.imwrite(str(folder / "frame.png"), np.full((48, 64, 3), 90, np.uint8))
     script = f"{activate} && command -v uavdet && uavdet detect frame.png --json found.jsonl"
     output = subprocess.check_output(["bash", "-c", script], cwd=folder, env=env, text=True)
@@ -48,12 +50,29 @@ def check_installation(prefix, activate, env, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [[], ["--symlink-install"]], ids=["copied", "linked"])
-def test_a_colcon_workspace_has_uavdet_on_its_path(tmp_path, source, outside_the_checkout, options):
+def test_after_the_documented_links_a_plain_build_installs_all_three_packages(
+    tmp_path, source, outside_the_checkout
+):
     env = outside_the_checkout
-    subprocess.run(["colcon", "build", *options], cwd=tmp_path, env=env, check=True)
-    if not options:
-        shutil.rmtree(source)
+    (link,) = re.findall(r"(?m)^ln -s .*", (ROOT / "README.md").read_text())
+    subprocess.run(f"{link} && colcon build", shell=True, cwd=tmp_path, env=env, check=True)
+    shutil.rmtree(source)
+    check_installation(tmp_path / "install/uavdet_ros", ". install/setup.sh", env, tmp_path)
+    script = (
+        ". install/setup.sh && uavdet-train --help >/dev/null && command -v uavdet-train && "
+        "python -c 'import uavdet_msgs.msg as messages; print(messages.__file__)'"
+    )
+    output = subprocess.check_output(script, shell=True, cwd=tmp_path, env=env, text=True)
+    folders = [
+        Path(line).relative_to(tmp_path / "install").parts[0] for line in output.splitlines()
+    ]
+    assert folders == ["uavdet_train", "uavdet_msgs"]
+
+
+@pytest.mark.slow
+def test_the_detector_builds_alone_and_as_links(tmp_path, source, outside_the_checkout):
+    env = outside_the_checkout
+    subprocess.run(["colcon", "build", "--symlink-install"], cwd=tmp_path, env=env, check=True)
     check_installation(tmp_path / "install/uavdet_ros", ". install/setup.sh", env, tmp_path)
 
 

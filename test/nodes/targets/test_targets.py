@@ -118,7 +118,7 @@ def test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives(ros):
         assert [(each.has_position, each.has_geodetic) for each in absent] == [(False, False)] * 3
     else:
         assert os.environ["ROS_DISTRO"] == "humble"
-        flight.program.wait_for("colcon build --base-paths src/uavdet src/uavdet/uavdet_msgs")
+        flight.program.wait_for("ln -s uavdet/uavdet_msgs src/")
 
     flight.calibrate()
     flight.sends |= {"pose", "sensors"}

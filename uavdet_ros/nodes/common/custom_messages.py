@@ -1,10 +1,10 @@
-"""uavdet_msgs, which a workspace has only if it was built by name."""
+"""uavdet_msgs, which a workspace has only if it is linked into src/."""
 
 BUILD_COMMANDS = (
     "uavdet_msgs is not built, so there are tracks and markers but no targets topic; "
     "with the checkout at src/uavdet, run in the workspace: "
-    "rosdep install -y --ignore-src --from-paths src/uavdet src/uavdet/uavdet_msgs && "
-    "colcon build --base-paths src/uavdet src/uavdet/uavdet_msgs && source install/setup.bash"
+    "ln -s uavdet/uavdet_msgs src/ && rosdep install -y --ignore-src --from-paths src && "
+    "colcon build && source install/setup.bash"
 )
 
 
