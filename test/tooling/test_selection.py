@@ -1,49 +1,58 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
+"""The hooks of test/helpers/selection.py, given pytest's own reports."""
 
 import pytest
+import selection
 
-pytestmark = [pytest.mark.slow, pytest.mark.workstation]
-
-SKIP = "import pytest\ndef test_it(): pytest.skip('no browser')"
-SKIP_MODULE = "import pytest\npytest.importorskip('nothing_of_this_name')"
+SKIP = "import pytest; pytest.skip('no browser', allow_module_level=True)"
 LACKING = "raise ModuleNotFoundError(name={!r})"
 
 
+def after(hook, report):
+    """What a hook wrapper makes of a report."""
+    next(hook)
+    with pytest.raises(StopIteration) as stop:
+        hook.send(report)
+    return stop.value.value
+
+
+@pytest.fixture
+def when_run(request):
+    def report(source):
+        call = pytest.CallInfo.from_call(lambda: exec(source, {}), "call")
+        hook = selection.pytest_runtest_makereport(request.node, call)
+        return after(hook, pytest.TestReport.from_item_and_call(request.node, call))
+
+    return report
+
+
+@pytest.fixture
+def when_collected(request, tmp_path):
+    def report(source):
+        file = tmp_path / f"{tmp_path.name}.py"
+        file.write_text(source)
+        module = selection.pytest_pycollect_makemodule(file, request.session)
+        return request.config.hook.pytest_make_collect_report(collector=module)
+
+    return report
+
+
+@pytest.mark.parametrize("stage", ["when_run", "when_collected"])
 @pytest.mark.parametrize(
-    ("environment", "ci", "source", "passes"),
+    ("absent", "ci", "source", "outcome"),
     [
-        ("jazzy", "", SKIP, True),
-        ("jazzy", "true", SKIP, False),
-        ("jazzy", "true", SKIP_MODULE, False),
-        ("jazzy", "true", LACKING.format("torch"), False),
-        ("jetpack", "true", SKIP, False),
-        ("jetpack", "true", LACKING.format("torch"), True),
-        ("jetpack", "true", "def test_it(): " + LACKING.format("rclpy.node"), True),
-        ("jetpack", "true", LACKING.format("onnx"), False),
+        (set(), "", SKIP, "skipped"),
+        (set(), "true", SKIP, "failed"),
+        (set(), "true", LACKING.format("torch"), "failed"),
+        ({"torch"}, "true", SKIP, "failed"),
+        ({"torch"}, "true", LACKING.format("torch"), "skipped"),
+        ({"rclpy"}, "true", LACKING.format("rclpy.node"), "skipped"),
+        ({"torch"}, "true", LACKING.format("onnx"), "failed"),
     ],
 )
 def test_ci_excuses_only_what_an_environment_lacks_on_purpose(
-    tmp_path, environment, ci, source, passes
+    request, stage, absent, ci, source, outcome
 ):
-    (tmp_path / "test_case.py").write_text(source)
-    (tmp_path / "test_other.py").write_text("def test_other(): pass")
-    env = {
-        "UAVDET_ENV": environment,
-        "CI": ci,
-        "PYTHONPATH": str(Path(__file__).parents[1] / "helpers"),
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    }
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "selection"],
-        cwd=tmp_path,
-        env={**os.environ, **env},
-        capture_output=True,
-        text=True,
-    )
-    assert ("1 passed, 1 skipped" if passes else "1 failed" if "def" in source else "1 error") in (
-        done.stdout
-    )
-    assert (done.returncode == 0) == passes
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(selection, "ABSENT", absent)
+        patch.setenv("CI", ci)
+        assert request.getfixturevalue(stage)(source).outcome == outcome
