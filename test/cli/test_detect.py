@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def frames(shared_data, tmp_path):
-    files = sorted((shared_data / "video/traffic/frames").iterdir())[:2]
+def frames(flight_set, tmp_path):
+    files = sorted((flight_set / "images").iterdir())[:2]
     return write_files(tmp_path / "in", {f"{i}.jpg": f.read_bytes() for i, f in enumerate(files)})
 
 
@@ -30,11 +30,11 @@ def test_each_frame_gives_a_line_and_a_picture_and_a_bad_one_is_reported(frames,
     done = uavdet("detect", frames, "--score", 0.2, "--out", tmp_path / "out")
     first, second = lines(done.stdout)
     assert list(first) == ["source", "width", "height", "detections"]
-    assert (first["source"], first["width"], first["height"]) == (str(frames / "0.jpg"), 1024, 540)
+    assert (first["source"], first["width"], first["height"]) == (str(frames / "0.jpg"), 1280, 720)
     assert sum(each["class"] == "car" for each in second["detections"]) >= 3
     for each in first["detections"]:
         assert list(each) == ["class", "score", "xyxy"] and each["score"] >= 0.2
-        assert 0 <= each["xyxy"][0] < each["xyxy"][2] <= 1024
+        assert 0 <= each["xyxy"][0] < each["xyxy"][2] <= 1280
     assert "0a.jpg" in done.stderr and "1 bad frames" in done.stderr
     assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["0.jpg", "1.jpg"]
 

@@ -1,5 +1,5 @@
 import pytest
-from labelled_sets import boxes, copy_subset, figures, refusal, uavdet, write_bag, write_files
+from labelled_sets import boxes, figures, refusal, uavdet, write_bag, write_files
 
 pytestmark = pytest.mark.slow
 
@@ -18,10 +18,8 @@ def small(tmp_path):
     return tmp_path / "set", "--predictions", tmp_path / "said"
 
 
-def test_a_set_scores_the_same_as_a_folder_as_a_bag_and_from_saved_files(shared_data, tmp_path):
-    val = shared_data / "visdrone/val"
-    stems = [file.stem for file in sorted((val / "images").iterdir())[::25]]
-    folder, bag = copy_subset(val, tmp_path / "set", stems), tmp_path / "bag"
+def test_a_set_scores_the_same_as_a_folder_as_a_bag_and_from_saved_files(flight_set, tmp_path):
+    folder, bag = flight_set, tmp_path / "bag"
     uavdet("bag", folder, bag)
 
     def accuracy(*words):

@@ -1,4 +1,4 @@
-"""`--tiles` on a real 4K frame."""
+"""`--tiles` on a 4K frame."""
 
 import json
 
@@ -13,10 +13,9 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def large_set(shared_data, tmp_path):
-    """One drone picture at its own scale, over a crossing of the seams of a 4K JPEG."""
-    images = read_labelled(shared_data / "visdrone/val").images
-    image = max((each for each in images if each.width == 1360), key=lambda each: len(each.xyxy))
+def large_set(flight_set, tmp_path):
+    """One frame of the flight at its own scale, over a crossing of the seams of a 4K JPEG."""
+    image = read_labelled(flight_set).images[-1]
     bgr = np.full((2160, 3840, 3), 114, np.uint8)
     bgr[350 : 350 + image.height, 620 : 620 + image.width] = cv2.imread(str(image.path))
     rows = [

@@ -13,10 +13,10 @@ from uavdet_ros.evaluation.protocols import ULTRALYTICS_VERSION
 Image.open = ultralytics.utils.patches._image_open
 
 
-def test_scores_equal_the_pinned_validators(shared_data, scoring_subset, tmp_path):
+def test_scores_equal_the_pinned_validators(flight_set, flight_predictions, tmp_path):
     assert ultralytics.__version__ == ULTRALYTICS_VERSION
-    data = read_labelled(scoring_subset)
-    found = list(read_predictions(shared_data / "scoring/predictions", data)[1].values())
+    data = read_labelled(flight_set)
+    found = list(read_predictions(flight_predictions, data)[1].values())
     validator = DetectionValidator(save_dir=tmp_path, args={"plots": False})
     validator.device, validator.seen, validator.is_custom_json = torch.device("cpu"), 0, False
     validator.build_gdict = False
@@ -38,5 +38,6 @@ def test_scores_equal_the_pinned_validators(shared_data, scoring_subset, tmp_pat
     theirs = validator.get_stats()
 
     ours = score(data.images, found, data.class_names, "ultralytics")
+    assert 5 < ours.ap < ours.ap50 < 95
     assert ours.ap50 == pytest.approx(100 * theirs["metrics/mAP50(B)"], abs=0.05)
     assert ours.ap == pytest.approx(100 * theirs["metrics/mAP50-95(B)"], abs=0.05)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from labelled_sets import boxes, figures, labelled
+from labelled_sets import boxes, copy_subset, figures, labelled
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.matching import greedy
@@ -18,11 +18,13 @@ ELSEWHERE = [110, 10, 130, 30]
 
 
 @pytest.mark.parametrize("protocol", ["coco", "visdrone"])
-def test_scores_equal_the_reference_tools(shared_data, scoring_subset, tmp_path, protocol):
+def test_scores_equal_the_reference_tools(shared_data, tmp_path, protocol):
     expected = json.loads((shared_data / "scoring/expected.json").read_text())[protocol]
     del expected["by"]
     predictions = shared_data / "scoring/predictions"
-    found = figures(tmp_path, scoring_subset, "--predictions", predictions, "--protocol", protocol)
+    stems = [file.stem for file in predictions.iterdir()]
+    subset = copy_subset(shared_data / "visdrone/val", tmp_path / "subset", stems)
+    found = figures(tmp_path, subset, "--predictions", predictions, "--protocol", protocol)
     assert found["images"] == 30
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-3)
 

@@ -14,14 +14,12 @@ def replay(env, folder, *arguments):
 
 
 @pytest.mark.parametrize("distro", ["jazzy", "humble"])
-def test_a_bag_is_played_scored_and_reported(ros_env, shared_data, tmp_path, distro):
-    val = shared_data / "visdrone/val"
-    stem = min((val / "images").iterdir()).stem
-    copy_subset(val, tmp_path / "set", [stem])
+def test_a_bag_is_played_scored_and_reported(ros_env, flight_set, tmp_path, distro):
+    copy_subset(flight_set, tmp_path / "set", [0])
     # One scene held still scores the same whichever frames the node has time for.
-    for index in range(7):
+    for index in range(1, 8):
         for name in ("images/{}.jpg", "annotations/{}.txt"):
-            (tmp_path / "set" / name.format(index)).symlink_to(val / name.format(stem))
+            (tmp_path / "set" / name.format(index)).symlink_to(flight_set / name.format(0))
     uavdet("bag", tmp_path / "set", tmp_path / "bag", "--rate-hz", 50)
     direct = figures(tmp_path, tmp_path / "bag")
 

@@ -68,16 +68,15 @@ def test_two_runs_are_shown_side_by_side_and_names_stay_text(tmp_path, show):
 
 
 def test_real_frames_are_drawn_and_the_page_fits_a_phone(
-    shared_data, scoring_subset, tmp_path, show
+    flight_set, flight_predictions, tmp_path, show
 ):
     report, saved = tmp_path / "report.html", tmp_path / "figures.json"
-    predictions = shared_data / "scoring/predictions"
     uavdet(
-        "eval", scoring_subset, "--predictions", predictions, "--report", report, "--json", saved
+        "eval", flight_set, "--predictions", flight_predictions, "--report", report, "--json", saved
     )
     page = show(report)
     assert rows(page, "#headline")[0] == ["AP50", f"{json.loads(saved.read_text())['ap50']:.1f}"]
-    assert len(rows(page, "#per_class")) == 10 and len(rows(page, "#per_size")) == 3
+    assert len(rows(page, "#per_class")) == 4 and len(rows(page, "#per_size")) == 3
     widths = page.locator(".frame image").evaluate_all(
         """images => Promise.all(images.map(async each => {
             const picture = Object.assign(new Image(), {src: each.href.baseVal});

@@ -6,10 +6,14 @@ import signal
 import subprocess
 from pathlib import Path
 
+import cv2
 import pytest
 from hypothesis import HealthCheck, settings
+from labelled_sets import write_files
 
+from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.simulation.gazebo import client_command
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,6 +53,21 @@ def shared_data():
     if not path.is_dir():
         pytest.skip(f"needs the research data in {path}")
     return path
+
+
+@pytest.fixture(scope="session")
+def flight_set(tmp_path_factory):
+    """Every ninth frame of the bundled flight, `0` to `5`, as a set in VisDrone's layout."""
+    flight, files = open_eval_set(str(ROOT / "assets/demo-flight"), Where()), {}
+    kinds = [CLASS_NAMES.index(name) + 1 for name in flight.truth.class_names]
+    pairs = zip(flight.source, flight.truth.images, strict=True)
+    for stem, (each, truth) in enumerate(itertools.islice(pairs, 0, None, 9)):
+        files[f"images/{stem}.jpg"] = cv2.imencode(".jpg", each.frame.to_bgr())[1].tobytes()
+        files[f"annotations/{stem}.txt"] = "".join(
+            f"{x1:.0f},{y1:.0f},{x2 - x1:.0f},{y2 - y1:.0f},1,{kinds[kind]},0,0\n"
+            for (x1, y1, x2, y2), kind in zip(truth.xyxy, truth.classes, strict=True)
+        )
+    return write_files(tmp_path_factory.mktemp("flight"), files)
 
 
 @pytest.fixture(scope="session")
