@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import gc
 import itertools
 import os
 import signal
@@ -23,6 +24,10 @@ os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", ORT_DISABLE_TEL
 
 # A shell's background job ignores Ctrl-C, and so would the programs that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A forked loader worker has none of this process's threads. It would crash or hang on collecting
+# a ROS node or a compiled network that an earlier test left as garbage.
+os.register_at_fork(after_in_child=gc.freeze)
 
 settings.register_profile(
     "repeatable",

@@ -1,4 +1,3 @@
-import signal
 from dataclasses import replace
 
 import cv2
@@ -83,8 +82,6 @@ def test_ignored_regions_reach_the_batch_as_a_mask(cropper):
 def test_a_batch_depends_on_its_step_and_rank_but_not_on_who_makes_it(cropper):
     batches = Batches(cropper(RECIPE), RECIPE)
     first, second = batches.load([(3, False), (4, False)], workers=2, pin=False)
-    # torch leaves a handler behind, which every later test's child processes would set off.
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     assert all(map(torch.equal, first, batches[3, False]))
     assert not torch.equal(first.pixels, second.pixels)
     assert not torch.equal(first.pixels, Batches(cropper(RECIPE), RECIPE, rank=1)[3, False].pixels)

@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,13 @@ def import_openvino() -> Any:
     return openvino
 
 
+@cache
+def _core() -> Any:
+    # One for the process. Each Core swaps the thread's signal stack for its own, and swaps back
+    # when freed. Two freed out of order leave an unmapped stack, and the next signal is a segfault.
+    return import_openvino().Core()
+
+
 def quicker_graph(stored: onnx.ModelProto, ranges: Mapping[str, float] | None) -> onnx.ModelProto:
     """Return what OpenVINO runs for a fixed-shape graph: in INT8 if there are `ranges`."""
     if any(each.HasField("g") for node in stored.graph.node for each in node.attribute):
@@ -67,7 +75,7 @@ def quicker_graph(stored: onnx.ModelProto, ranges: Mapping[str, float] | None) -
 
 def _compiled(openvino: Any, stored: onnx.ModelProto, ranges: Mapping[str, float] | None) -> Any:
     """Compile the graph, unless an earlier start has: loading takes a third of the time."""
-    core = openvino.Core()
+    core = _core()
     cpu = [
         core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]
