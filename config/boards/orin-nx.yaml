@@ -3,4 +3,7 @@ modules: [p3767-0000, p3767-0001]
 variants: [uavdet-s, uavdet-n]
 input_size: 1280
 precision: fp16
+up_to_watts:
+  15: {variants: [uavdet-n], input_size: 960}  # 4 multiprocessors at 612 MHz
+  25: {variants: [uavdet-n]}  # 8 at 408 MHz
 timed: null  # nobody has timed this profile; `uavdet bench` does it on your board

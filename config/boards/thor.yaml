@@ -1,5 +1,5 @@
-description: Jetson AGX Thor
-modules: [p3834-0008]
+description: Jetson Thor T4000 or T5000
+modules: [p3834-0000, p3834-0008]
 variants: [uavdet-s, uavdet-n]
 input_size: 1920
 precision: fp16

@@ -2,10 +2,11 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
-from made_up_boards import MODULES, jetson_root
+from made_up_boards import MODULES, jetson_root, write_files
 from typer.testing import CliRunner
 
 from uavdet_ros.backends.choice import Choice, resolve
@@ -13,6 +14,7 @@ from uavdet_ros.backends.timing import Speed
 from uavdet_ros.cli.main import app
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.host.boards import load_board, saved_profile_path
+from uavdet_ros.perception.detector import Detector
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("two_variants")]
 
@@ -27,8 +29,8 @@ def uavdet(*arguments):
 def doctor(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cv_bridge", None)  # its trial takes a process
 
-    def examine(module="p3767-0003", l4t="36.4.3"):
-        root = jetson_root(tmp_path / "root", module, l4t)
+    def examine(module="p3767-0003", l4t="36.4.3", mode="MAXN_SUPER"):
+        root = jetson_root(tmp_path / "root", module, l4t, mode)
         printed = uavdet("doctor", "--root", root, "--json", tmp_path / "doctor.json")
         report = json.loads((tmp_path / "doctor.json").read_text())
         assert all(
@@ -104,8 +106,28 @@ def test_build_makes_the_engine_that_doctor_asks_for(gpu, doctor):
     assert finding(doctor(), "Engine")["fix"] == "run `uavdet build --camera 320x256`"
 
 
-def test_bench_times_each_model_at_three_sizes():
-    lines = uavdet("bench", "--frames", 2, "--backend", "onnxruntime", "--camera", "320x180")
+def test_bench_times_only_what_the_node_would_run(gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("UAVDET_ROOT", str(jetson_root(tmp_path / "root", "p3701-0005")))
+    _, row = uavdet("bench", "--frames", 2).splitlines()
+    assert row.split()[:4] == ["uavdet-s", "320", "tensorrt", "fp16"]
+    assert gpu.built == ["fp16"]
+
+
+def test_bench_waits_for_each_frame_as_a_node_does(monkeypatch):
+    starts, detect = [], Detector.detect
+
+    def noting(*arguments):
+        starts.append(time.perf_counter())
+        return detect(*arguments)
+
+    monkeypatch.setattr(Detector, "detect", noting)
+    uavdet("bench", "--rate", 2, "--frames", 2, "--input-size", 64, "--variant", "uavdet-n")
+    assert starts[-1] - starts[-2] > 0.4
+
+
+def test_bench_all_times_each_model_at_three_sizes(monkeypatch):
+    monkeypatch.setattr("uavdet_ros.backends.timing._WARM_UP_S", 0)
+    lines = uavdet("bench", "--all", "--frames=2", "--backend=onnxruntime", "--camera=320x180")
     rows = [line.split() for line in lines.splitlines() if line.startswith("uavdet-")]
     order = [
         (variant, size) for size in ("320", "256", "160") for variant in ("uavdet-s", "uavdet-n")
@@ -118,7 +140,7 @@ def test_bench_times_each_model_at_three_sizes():
 def steady_board(monkeypatch):
     """Timings that depend on the choice alone: uavdet-s at 256 is the first to hold 30 Hz."""
 
-    def measure(plan, camera, frames, log):
+    def measure(plan, camera, rate_hz, frames, log):
         frame_ms = plan.input_size / (8 if plan.model.info.variant == "uavdet-s" else 9)
         return Speed(plan.precision, frame_ms, frame_ms, frame_ms)
 
@@ -132,6 +154,35 @@ def test_bench_saves_the_most_accurate_choice_that_holds_the_rate(steady_board):
     plan = resolve(Choice())
     assert (plan.model.info.variant, plan.input_size) == ("uavdet-s", 256)
     assert plan.board.timed.startswith("31.2 Hz")
+
+
+def test_bench_skips_the_sizes_that_cannot_hold_the_rate(steady_board):
+    rows = [line.split()[:2] for line in uavdet("bench", "--rate", 50).splitlines()[1:]]
+    assert rows == [["uavdet-s", "320"], ["uavdet-n", "320"], ["uavdet-s", "160"]]
+
+
+def test_a_profile_saved_in_one_power_mode_is_not_trusted_in_a_slower_one(
+    gpu, steady_board, doctor, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("UAVDET_ROOT", str(jetson_root(tmp_path / "root", "p3767-0000", mode="25W")))
+    uavdet("bench", "--rate", 30, "--save")
+    for mode, variant in (("25W", "uavdet-s"), ("40W", "uavdet-s"), ("15W", "uavdet-n")):
+        report = doctor("p3767-0000", mode=mode)
+        fixes = [f["fix"] for f in report["findings"] if f["topic"] == "Profile" and f["fix"]]
+        assert (report["variant"], report["power_mode"]) == (variant, mode)
+        assert bool(fixes) == bool(resolve(Choice()).warning) == (mode == "15W")
+
+
+@pytest.mark.parametrize("device", ["17000000.gpu", "gpu-gpc-0"])
+@pytest.mark.parametrize(
+    ("idle_hz", "state"), [(306000000, "idles at 306 of 918 MHz"), (918000000, "held at 918 MHz")]
+)
+def test_doctor_says_whether_the_gpus_clock_is_held(doctor, tmp_path, device, idle_hz, state):
+    limits = {"min_freq": f"{idle_hz}\n", "max_freq": "918000000\n"}
+    write_files(tmp_path / "root/sys/class/devfreq" / device, limits)
+    clocks = finding(doctor(), "Clocks")
+    assert state in clocks["state"]
+    assert ("jetson_clocks" in (clocks["fix"] or "")) == ("idles" in state)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def traffic(tmp_path):
 
 def test_doctor_knows_the_board_and_accepts_the_locked_wheels(jetson):
     report, findings = jetson.doctor()
-    assert report["board"] == jetson.name
+    assert (report["board"], report["variant"]) == (jetson.name, "uavdet-n")
     assert f"{jetson.online} of {jetson.present} CPU cores" in findings["Power mode"]["state"]
     assert findings["NumPy"]["state"].startswith("1.21.5")
     assert findings["ONNX Runtime"]["fix"] is None
@@ -112,15 +112,21 @@ def test_build_makes_an_fp16_engine(jetson):
 
 
 def test_detect_finds_the_cars_that_this_computer_finds(jetson, traffic):
-    arguments = ["detect", traffic, "--backend", "onnxruntime", "--input-size", "384"]
-    here = subprocess.check_output(["uavdet", *arguments, "--variant", "uavdet-n"])
+    arguments = [
+        "detect",
+        traffic,
+        "--variant=uavdet-n",
+        "--backend=onnxruntime",
+        "--input-size=384",
+    ]
+    here = subprocess.check_output(["uavdet", *arguments])
     expected, found = (
         [box["xyxy"] for box in json.loads(line)["detections"] if box["class"] == "car"]
         for line in (here, jetson.uavdet(*arguments).stdout)
     )
     assert len(found) >= 3
     for box in expected[:3]:
-        assert pytest.approx(box, abs=4) in found  # the two OpenCVs round pixels differently
+        assert pytest.approx(box, abs=0.1) in found
 
 
 def test_an_onnxruntime_that_would_abort_gives_one_line_with_the_remedy(jetson, traffic):

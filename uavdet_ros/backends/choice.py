@@ -12,11 +12,12 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.host.boards import (
     PRECISIONS,
     Board,
+    board_in_mode,
     detect_board,
-    load_board,
     safer_precisions,
 )
 from uavdet_ros.host.packages import require_working_onnxruntime
+from uavdet_ros.host.power import power_mode
 from uavdet_ros.host.system import Host
 from uavdet_ros.model.catalogue import find_model, installed_models
 from uavdet_ros.model.model_file import ModelFile
@@ -94,9 +95,10 @@ def resolve(choice: Choice, host: Host | None = None) -> Plan:
     """Settle every `auto`. This reads the model file, but compiles and builds nothing."""
     host = host or Host.identify()
     require_working_onnxruntime(host)  # it is every backend's reference
-    backend, warning = choose_backend(choice.backend, host)
+    backend, idle_gpu = choose_backend(choice.backend, host)
     name = detect_board(host, backend == "tensorrt") if choice.board == "auto" else choice.board
-    board = load_board(name)
+    board, other_mode = board_in_mode(name, power_mode(host))
+    warning = ". ".join(filter(None, (idle_gpu, other_mode))) or None
     model = ModelFile.load(_model_path(choice, board))
     precision = _precision(choice.precision, board, backend, model)
     input_size = _input_size(choice, board, model)

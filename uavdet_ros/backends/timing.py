@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,17 @@ from uavdet_ros.model.catalogue import installed_models
 from uavdet_ros.perception.detector import MIN_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 
+_BEST_FOR_THEIR_TIME = ("uavdet-s", "uavdet-n")
 # The shipped models by their scores, then the others by size; `uavdet eval` measures your own.
 _MOST_ACCURATE_FIRST = (
-    *("uavdet-s", "uavdet-n", "sl-s", "lmsf-s"),
+    *_BEST_FOR_THEIR_TIME,
+    *("sl-s", "lmsf-s"),
     *("yolov8s-p2", "mbd-s", "yolov8s", "yolov8n-p2", "mbd-n", "yolov8n"),
 )
 _SMALLER_SIZES = (0.75, 0.5)
-_WARM_UP_FRAMES = 5
+USUAL_RATE_HZ = 30.0
+_WARM_UP_S = 1.0  # also lets the clocks, which a build has raised, settle to the camera's load
+_LONGEST_PAUSE_S = 1.0  # the clocks have long been idle by then
 
 
 class Speed(NamedTuple):
@@ -33,7 +37,7 @@ class Speed(NamedTuple):
         return 1000 / self.slow_frame_ms
 
 
-def candidates(choice: Choice) -> list[tuple[str, Plan]]:
+def candidates(choice: Choice, every_variant: bool) -> list[tuple[str, Plan]]:
     """Return (variant, plan) for all that `choice` leaves open.
 
     Small objects gain more from pixels than from a larger network, so size is ranked first.
@@ -41,7 +45,8 @@ def candidates(choice: Choice) -> list[tuple[str, Plan]]:
     variants = [choice.variant]
     if choice.variant == "auto" and not choice.model:
         installed = installed_models()
-        variants = [name for name in _MOST_ACCURATE_FIRST if name in installed] or variants
+        wanted = _MOST_ACCURATE_FIRST if every_variant else _BEST_FOR_THEIR_TIME
+        variants = [name for name in wanted if name in installed] or variants
     found = []
     for variant in variants:
         plan = resolve(replace(choice, variant=variant))
@@ -54,19 +59,28 @@ def candidates(choice: Choice) -> list[tuple[str, Plan]]:
     return sorted(found, key=lambda entry: -entry[1].input_size)
 
 
-def measure(plan: Plan, camera: tuple[int, int], frames: int, log: Log) -> Speed:
-    """Time the detector on the probe picture, a busy road, at the camera's (width, height)."""
+def measure(plan: Plan, camera: tuple[int, int], rate_hz: float, frames: int, log: Log) -> Speed:
+    """Time the detector on the probe image, at a camera's (width, height) and rate.
+
+    Frames run back to back would keep the clocks higher than a camera's frames do.
+    """
     if plan.backend == "tensorrt":
         build_ahead(plan, camera, log)
     frame = Frame(plan.model.probe.picture(camera[1], camera[0]), "rgb")
-    times_ms = []
+    period_s = min(1 / rate_hz, _LONGEST_PAUSE_S)
+    times_ms: list[tuple[float, float]] = []
     with closing(open_plan(plan, log)) as detector:
-        for _ in range(_WARM_UP_FRAMES + frames):
+        detector.detect(frame)  # a new shape may be compiled
+        warm_at = perf_counter() + _WARM_UP_S
+        while len(times_ms) < frames:
             started = perf_counter()
             network_ms = detector.detect(frame).network_ms
-            times_ms.append((network_ms, (perf_counter() - started) * 1e3))
+            taken_s = perf_counter() - started
+            if started >= warm_at:
+                times_ms.append((network_ms, taken_s * 1e3))
+            sleep(max(0.0, period_s - taken_s))
         precision = detector.backend.precision
-    network, whole = np.array(times_ms[_WARM_UP_FRAMES:]).T
+    network, whole = np.array(times_ms).T
     return Speed(
         precision,
         float(np.median(network)),

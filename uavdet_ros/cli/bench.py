@@ -1,5 +1,6 @@
 """`uavdet bench`: how fast each choice runs on this board, and which one to keep."""
 
+import math
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
@@ -21,21 +22,25 @@ def bench(
     choice: "Choice",
     rate: Annotated[
         float | None,
-        Option(metavar="HZ", help="Stop at the most accurate choice that holds this frame rate."),
+        Option(metavar="HZ", help="Find the most accurate choice that holds this frame rate."),
     ] = None,
     save: Annotated[
         bool, Option("--save", help="Make that choice this board's profile, for this user.")
     ] = False,
+    every: Annotated[
+        bool, Option("--all", help="Try every installed model, at three input sizes.")
+    ] = False,
     camera: Camera = DEFAULT_CAMERA,
     frames: Annotated[int, Option(min=1, help="Frames to time for each choice.")] = 50,
 ) -> None:
-    """Time each installed model at three input sizes, from pixels to boxes."""
-    from uavdet_ros.backends.timing import candidates, measure
+    """Time the detector from pixels to boxes, at a camera's pace: 30 Hz, or --rate."""
+    from uavdet_ros.backends.choice import resolve
+    from uavdet_ros.backends.timing import USUAL_RATE_HZ, candidates, measure
 
     size = camera_size(camera)
     if rate is not None and not rate > 0:
         raise UavdetError(f"--rate is {rate}; give frames per second, above 0")
-    choices = candidates(choice)
+    choices = candidates(choice, every) if rate or every else [(choice.variant, resolve(choice))]
     if save:
         _check_savable(choice, rate, choices[0][1])
 
@@ -43,9 +48,12 @@ def bench(
         _ROW.format("model", "size", "backend", "precision", "network ms", "frame ms", "holds Hz")
     )
     timed = 0
+    largest_px: dict[str, float] = {}  # that each model could still hold the rate at
     for name, plan in choices:
+        if not every and plan.input_size > largest_px.get(name, math.inf):
+            continue  # which saves an engine's build
         try:
-            speed = measure(plan, size, frames, say)
+            speed = measure(plan, size, rate or USUAL_RATE_HZ, frames, say)
         except UavdetError as error:
             say(f"Skipped {plan.describe()}: {error}")
             continue
@@ -56,7 +64,11 @@ def bench(
             _ROW.format(label, plan.input_size, plan.backend, speed.precision, *figures),
             flush=True,
         )
-        if rate is not None and speed.rate_hz >= rate:
+        if rate is None:
+            continue
+        # At best, the time falls with the number of pixels.
+        largest_px[name] = plan.input_size * math.sqrt(1000 / speed.frame_ms / rate)
+        if speed.rate_hz >= rate:
             say(f"{label} at input size {plan.input_size} holds {rate:g} Hz")
             if save:
                 _save(name, plan, speed, camera)
@@ -93,6 +105,8 @@ def _check_savable(choice: "Choice", rate: float | None, plan: "Plan") -> None:
 
 def _save(variant: str, plan: "Plan", speed: "Speed", camera: str) -> None:
     from uavdet_ros.host.boards import save_board
+    from uavdet_ros.host.power import power_mode
+    from uavdet_ros.host.system import Host
 
     board = replace(
         plan.board,
@@ -100,5 +114,6 @@ def _save(variant: str, plan: "Plan", speed: "Speed", camera: str) -> None:
         input_size=plan.input_size,
         precision=speed.precision,
         timed=f"{speed.rate_hz:.1f} Hz with {plan.backend} on {camera} frames, {date.today()}",
+        power_mode=power_mode(Host.identify()),
     )
     say(f"Saved {save_board(board)}; delete it to return to the shipped profile")

@@ -1,5 +1,6 @@
 """The checks behind `uavdet doctor`. None of them changes anything."""
 
+import math
 import os
 import subprocess
 import sys
@@ -15,8 +16,9 @@ from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import read_sealed
 from uavdet_ros.host import dds
-from uavdet_ros.host.boards import Board, detect_board, load_board
+from uavdet_ros.host.boards import Board, board_in_mode, detect_board, saved_profile_path
 from uavdet_ros.host.packages import ONNXRUNTIME_REMEDY, installed_version, onnxruntime_fault
+from uavdet_ros.host.power import NOT_STATED, budget_w, gpu_clock, power_mode
 from uavdet_ros.host.system import Host, read_system_file
 from uavdet_ros.model.catalogue import installed_models, user_models_dir
 from uavdet_ros.model.model_file import ModelFile
@@ -41,9 +43,10 @@ class Checks:
         self._host = host
         self._unavailable_reason = unavailable_reason(host)
         self._board_name = detect_board(host, uses_gpu=self._unavailable_reason is None)
+        self._mode = power_mode(host)
         self._board: Board | UavdetError
         try:
-            self._board = load_board(self._board_name)
+            self._board, self._other_mode = board_in_mode(self._board_name, self._mode)
         except UavdetError as error:
             self._board = error
 
@@ -52,6 +55,7 @@ class Checks:
             "board": self._board_name,
             "module": self._host.module,
             "jetpack": self._host.jetpack,
+            "power_mode": self._mode,
             "variant": preferred_variant(self._board) if isinstance(self._board, Board) else None,
         }
 
@@ -80,6 +84,14 @@ class Checks:
             f"{preferred_variant(board)}, {board.precision}, input size up to {board.input_size}; "
             + (f"timed: {board.timed}" if board.timed else "untimed (`uavdet bench` times it)"),
         )
+        if self._other_mode:
+            yield _problem("Profile", self._other_mode)
+        elif board.timed and not board.power_mode and budget_w(self._mode) < math.inf:
+            yield Finding(
+                "Profile",
+                f"{saved_profile_path(board.name)} does not say which power mode it was timed in",
+                "run `uavdet bench --rate HZ --save` in the mode that you fly in",
+            )
 
     def _jetson(self) -> Iterator[Finding]:
         host = self._host
@@ -87,12 +99,24 @@ class Checks:
             return
         l4t = ".".join(map(str, host.l4t or ()))
         yield Finding("JetPack", f"{host.jetpack} (L4T {l4t})" if l4t else "not stated")
-        mode = host.power_mode
-        capped = mode is not None and not mode.startswith("MAXN")
-        hint = "; `sudo nvpmodel -m ID` selects a faster one from /etc/nvpmodel.conf"
         online, present = host.cores
-        cores = f", {online} of {present} CPU cores" if present else ""
-        yield Finding("Power mode", (mode or "not stated") + cores + hint * capped)
+        state = f"{self._mode}" + (f", {online} of {present} CPU cores" if present else "")
+        if self._mode == NOT_STATED or state.startswith("unnamed"):
+            state += "; in a container, mount /etc/nvpmodel.conf and /var/lib/nvpmodel"
+        elif budget_w(self._mode) < math.inf:
+            state += "; `sudo nvpmodel -m ID` selects a faster one from /etc/nvpmodel.conf"
+        yield Finding("Power mode", state)
+        if (clock := gpu_clock(host)) is None:
+            yield Finding("Clocks", NOT_STATED)
+        elif clock.idle_mhz < clock.top_mhz:
+            yield Finding(
+                "Clocks",
+                f"the GPU idles at {clock.idle_mhz} of {clock.top_mhz} MHz, and may stay slow at "
+                "a camera's pace",
+                "run `sudo jetson_clocks` after every boot, unless power matters more than latency",
+            )
+        else:
+            yield Finding("Clocks", f"the GPU is held at {clock.top_mhz} MHz")
 
     def _runtime(self) -> Iterator[Finding]:
         host = self._host

@@ -65,16 +65,6 @@ class Host:
         return next(filter(None, known), f"with L4T {self.l4t[0]}")
 
     @property
-    def power_mode(self) -> str | None:
-        """The name of nvpmodel's current mode, such as "15W" or "MAXN_SUPER"."""
-        status = re.search(r"pmode:(\d+)", read_system_file(self.root / "var/lib/nvpmodel/status"))
-        if status is None:
-            return None
-        modes = read_system_file(self.root / "etc/nvpmodel.conf")
-        named = re.search(rf"(?m)^< *POWER_MODEL +ID={int(status[1])} +NAME=(\S+) *>", modes)
-        return named[1] if named else f"mode {int(status[1])}"
-
-    @property
     def cores(self) -> tuple[int, int]:
         """How many CPU cores are online, and how many there are. Both are 0 if Linux is silent."""
         folder = self.root / "sys/devices/system/cpu"
