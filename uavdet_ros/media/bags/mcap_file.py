@@ -1,7 +1,9 @@
 """MCAP files, read front to back so that one with no end is still of use."""
 
 import io
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from mcap import records
@@ -32,16 +34,18 @@ def _topic(channel: records.Channel, schemas: dict[int, records.Schema]) -> Topi
     return Topic(channel.topic, name, definition)
 
 
-def counts(path: Path) -> dict[Topic, int]:
-    with path.open("rb") as file:
-        summary = SeekingReader(file).get_summary()
-    if not (summary and summary.statistics and summary.channels and summary.schemas):
-        raise LookupError("the file has no summary")
-    found: dict[Topic, int] = {}
-    for channel, count in summary.statistics.channel_message_counts.items():
-        if topic := _topic(summary.channels[channel], summary.schemas):
-            found[topic] = found.get(topic, 0) + count
-    return found
+def counts(path: Path) -> Iterable[tuple[Topic, int]]:
+    with suppress(Exception), path.open("rb") as file:
+        index = SeekingReader(file).get_summary()
+        if index and index.statistics and index.channels and index.schemas:
+            counted = index.statistics.channel_message_counts.items()
+            return [
+                (t, n) for key, n in counted if (t := _topic(index.channels[key], index.schemas))
+            ]
+    found: Counter[Topic] = Counter()
+    with suppress(Exception):  # the damage is reported when the messages are read
+        found.update(message.topic for message in messages(path, None))
+    return found.items()
 
 
 def messages(path: Path, topics: Container[str] | None) -> Iterator[Message]:

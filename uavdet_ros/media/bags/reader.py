@@ -46,14 +46,10 @@ class Bag:
         self._note_missing_files()
         self.counts: Counter[Topic] = Counter()
         for file, storage in self._files:
-            try:
-                self.counts += Counter(storage.counts(file))
-            except UavdetError:
-                raise
-            except Exception:  # an MCAP file with no index, or a damaged one
-                self.counts.update(message.topic for message in self._read(file, storage, None))
+            for topic, count in storage.counts(file):
+                self.counts += Counter({topic: count})
         if not self.counts:
-            why = "; ".join(self.problems) or "it is empty, or its channels are not ROS-encoded"
+            why = "; ".join(self.problems) or "it is empty, cut off at once, or not ROS-encoded"
             raise UavdetError(f"{path} holds no ROS messages ({why}); give a ROS bag")
 
     @property
@@ -83,21 +79,14 @@ class Bag:
     def messages(self, topics: Container[str]) -> Iterator[Message]:
         """These topics' messages, as CDR, in the order recorded."""
         for file, storage in self._files:
-            yield from self._read(file, storage, topics)
-
-    def _read(
-        self, file: Path, storage: Storage, topics: Container[str] | None
-    ) -> Iterator[Message]:
-        try:
-            for message in storage.messages(file, topics):
-                yield message if topics is None else message._replace(data=_as_cdr(message))
-        except UavdetError:
-            raise
-        except Exception as error:  # what came before the damage is kept
-            why = str(error) or type(error).__name__
-            self._problems[file.name] = (
-                f"{file.name} is cut off or damaged ({why}); read as far as it goes"
-            )
+            try:
+                for message in storage.messages(file, topics):
+                    yield message._replace(data=_as_cdr(message))
+            except UavdetError:
+                raise
+            except Exception as error:  # what came before the damage is kept
+                why = f"cut off or damaged ({str(error) or type(error).__name__})"
+                self._problems[file.name] = f"{file.name} is {why}; read as far as it goes"
 
     def _unpacked(self, file: Path) -> Path:
         """The file itself, or a temporary copy if rosbag2 compressed it whole."""

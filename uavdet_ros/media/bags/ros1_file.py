@@ -1,7 +1,6 @@
 """ROS 1 bags."""
 
-from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from rosbags.interfaces import Connection
@@ -17,13 +16,13 @@ def _topic(connection: Connection) -> Topic:
     return Topic("/" + connection.topic.strip("/"), connection.msgtype, connection.msgdef.data)
 
 
-def counts(path: Path) -> dict[Topic, int]:
+def counts(path: Path) -> Iterable[tuple[Topic, int]]:
     with refusing_damage(path, _REPAIR), Reader(path) as reader:
-        return sum((Counter({_topic(c): c.msgcount}) for c in reader.connections), Counter())
+        return [(_topic(each), each.msgcount) for each in reader.connections]
 
 
-def messages(path: Path, topics: Container[str] | None) -> Iterator[Message]:
+def messages(path: Path, topics: Container[str]) -> Iterator[Message]:
     with refusing_damage(path, _REPAIR), Reader(path) as reader:
-        wanted = [c for c in reader.connections if topics is None or _topic(c).name in topics]
+        wanted = [c for c in reader.connections if _topic(c).name in topics]
         for connection, log_ns, data in reader.messages(wanted) if wanted else ():
             yield Message(_topic(connection), log_ns, data)

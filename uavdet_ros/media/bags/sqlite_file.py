@@ -1,7 +1,7 @@
 """rosbag2's sqlite3 files."""
 
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -24,16 +24,16 @@ def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     return {key: Topic(name, type_name) for key, name, type_name in rows}
 
 
-def counts(path: Path) -> dict[Topic, int]:
+def counts(path: Path) -> Iterable[tuple[Topic, int]]:
     with refusing_damage(path, _REPAIR), _connect(path) as database:
         topics = _topics(database)
         rows = database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id")
-        return {topics[key]: count for key, count in rows if key in topics}
+        return [(topics[key], count) for key, count in rows if key in topics]
 
 
-def messages(path: Path, topics: Container[str] | None) -> Iterator[Message]:
+def messages(path: Path, topics: Container[str]) -> Iterator[Message]:
     with refusing_damage(path, _REPAIR), _connect(path) as database:
-        wanted = {k: t for k, t in _topics(database).items() if topics is None or t.name in topics}
+        wanted = {k: t for k, t in _topics(database).items() if t.name in topics}
         query = "SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({}) ORDER BY id"
         rows = database.execute(query.format(",".join("?" * len(wanted))), list(wanted))
         for key, log_ns, data in rows:

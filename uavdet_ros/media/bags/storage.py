@@ -1,6 +1,6 @@
 """What the three kinds of bag file have in common."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -25,11 +25,11 @@ class Storage(Protocol):
 
     MAGIC: bytes
 
-    def counts(self, path: Path) -> dict[Topic, int]:
-        """Each topic's number of messages, from the file's index."""
+    def counts(self, path: Path) -> Iterable[tuple[Topic, int]]:
+        """Each topic's number of messages, in parts that add up."""
 
-    def messages(self, path: Path, topics: Container[str] | None) -> Iterator[Message]:
-        """The messages of these topics (None: all) in the order recorded."""
+    def messages(self, path: Path, topics: Container[str]) -> Iterator[Message]:
+        """The messages of these topics in the order recorded."""
 
 
 @contextmanager
