@@ -14,60 +14,39 @@ from uavdet_ros.nodes.params.parameters import (
     NODES,
     SENSOR_TOPICS,
     SOURCE_VARIABLE,
-    USE_SIM_TIME,
 )
 from uavdet_ros.nodes.params.params_file import read_params_file
 
 # The nodes work together only if they agree on these, so all take the detector's.
-SHARED = ("image_topic", USE_SIM_TIME.name)
+SHARED = ("image_topic", "use_sim_time")
 
 
 def generate_launch_description() -> LaunchDescription:
     return launching.describe(__file__, LAUNCH_ARGUMENTS, start_nodes)
 
 
-def start_nodes(context: LaunchContext, given: dict[str, Any]) -> list[Action]:
+def start_nodes(context: LaunchContext, namespace: str, given: dict[str, Any]) -> list[Action]:
     options = {name: given.get(name, each.default) for name, each in LAUNCH_ONLY.items()}
-    namespace = launching.absolute_namespace(context, options["namespace"])
     values = node_parameters(given, options["params_file"], namespace)
     sensors = {name: value for name, value in values["targets"].items() if name in SENSOR_TOPICS}
     for node in ("file_camera", "recorder"):
         values[node] = {"sensors": options["targets"], **sensors, **values[node]}
 
-    has_source = bool(values["file_camera"].get("source"))
-    wanted = {
-        "detector": True,
-        "targets": options["targets"],
-        "overlay": options["overlay"],
-        "recorder": options["record"],
-    }
+    source = values["file_camera"].get("source")
+    switches = {"targets": "targets", "overlay": "overlay", "recorder": "record"}
+    nodes = ["detector", *(node for node, switch in switches.items() if options[switch])]
     # The file camera's shared memory holds whole frames, and is then the fastest way.
-    tuning = {} if has_source else transport.for_unknown_camera(context.environment)
+    tuning = {} if source else transport.for_unknown_camera(context.environment)
     actions = [
-        launching.node_action(
-            node, namespace, values[node], ends_launch=node == "detector", environment=tuning
-        )
-        for node in wanted
-        if wanted[node]
+        launching.node_action(node, namespace, values[node], node == "detector", tuning)
+        for node in nodes
     ]
-    if has_source:
-        listeners = [node for node in ("detector", "targets", "recorder") if wanted[node]]
-        actions.append(file_camera(namespace, values["file_camera"], listeners))
+    if source:
+        camera = {**values["file_camera"], "source": without_credentials(source)}
+        camera["wait_for"] = camera.get("wait_for", []) + [n for n in nodes if n != "overlay"]
+        secret = {SOURCE_VARIABLE: source}
+        actions.append(launching.node_action("file_camera", namespace, camera, True, secret))
     return actions
-
-
-def file_camera(namespace: str, values: dict[str, Any], listeners: list[str]) -> Action:
-    public = {
-        "source": without_credentials(values["source"]),
-        "wait_for": [*values.get("wait_for", []), *listeners],
-    }
-    return launching.node_action(
-        "file_camera",
-        namespace,
-        {**values, **public},
-        ends_launch=True,
-        environment={SOURCE_VARIABLE: values["source"]},
-    )
 
 
 def node_parameters(

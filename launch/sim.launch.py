@@ -1,17 +1,14 @@
 """Flies a drone over a town in Gazebo, with the detector and targets on its camera."""
 
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from ament_index_python import has_resource
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import IncludeLaunchDescription, LogInfo, Shutdown
-from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.actions import LogInfo, Shutdown
 from launch_ros.actions import Node
 
 from uavdet_ros.nodes import launching
-from uavdet_ros.nodes.common import topics
 from uavdet_ros.nodes.params.parameters import IMAGE_TOPIC
 from uavdet_ros.nodes.params.sim_parameters import SIM_ARGUMENTS, SIMULATOR
 from uavdet_ros.paths import share_dir
@@ -23,8 +20,7 @@ def generate_launch_description() -> LaunchDescription:
     return launching.describe(__file__, SIM_ARGUMENTS, start_nodes)
 
 
-def start_nodes(context: LaunchContext, given: dict[str, Any]) -> list[Action]:
-    namespace = launching.absolute_namespace(context, given.get("namespace", topics.NAMESPACE))
+def start_nodes(context: LaunchContext, namespace: str, given: dict[str, Any]) -> list[Action]:
     gazebo.environment()  # refuses at once if there is no Gazebo
     transport = gazebo.private_transport()
     values = {name: given[name] for name in SIMULATOR if name in given}
@@ -39,8 +35,7 @@ def start_nodes(context: LaunchContext, given: dict[str, Any]) -> list[Action]:
         fixed["targets"] = "true"
     elif "targets" not in given:
         actions.append(LogInfo(msg="uavdet_msgs is not built, so targets is left out"))
-    detect = PythonLaunchDescriptionSource(str(Path(__file__).with_name("detect.launch.py")))
-    return [IncludeLaunchDescription(detect, launch_arguments=fixed.items()), *actions]
+    return [launching.include_detector(**fixed), *actions]
 
 
 def bridge(namespace: str, transport: dict[str, str]) -> Action:

@@ -5,34 +5,23 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from uavdet_ros.nodes.common import topics
-from uavdet_ros.nodes.params.declaration import TYPE_NAMES, Declared
+from uavdet_ros.nodes.params.declaration import KINDS, Declared
 from uavdet_ros.nodes.params.parameters import LAUNCH_ONLY, NODES, PARAMETERS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/node.md"
 CHANGES = {"start": "no", "configure": "at the next configure", "at once": "at once"}
+BOXES = "vision_msgs/Detection2DArray"
 TOPICS = (
-    (
-        topics.DETECTIONS,
-        "vision_msgs/Detection2DArray",
-        "One for each frame processed, even if empty",
-    ),
-    (
-        topics.CANDIDATES,
-        "vision_msgs/Detection2DArray",
-        "The same down to half the threshold, for the tracker; only while someone listens",
-    ),
-    (topics.TRACKS, "vision_msgs/Detection2DArray", "[Tracked](targets.md) boxes, with ids"),
+    (topics.DETECTIONS, BOXES, "One for each frame processed, even if empty"),
+    (topics.CANDIDATES, BOXES, "The same down to half the threshold, while a tracker listens"),
+    (topics.TRACKS, BOXES, "[Tracked](targets.md) boxes, with ids"),
     (topics.TARGETS, "uavdet_msgs/TargetArray", "The tracks' positions and velocities"),
     (topics.MARKERS, "visualization_msgs/MarkerArray", "The same for RViz, while someone listens"),
     (topics.LABEL_INFO, "vision_msgs/LabelInfo", "Class names and the threshold; latched"),
     (topics.VISION_INFO, "vision_msgs/VisionInfo", "The variant and its file's hash; latched"),
     (topics.ANNOTATED, "sensor_msgs/CompressedImage", "The overlay's JPEG frames"),
     (topics.PLAYED, "sensor_msgs/TimeReference", "Each played frame's header, name and own stamp"),
-    (
-        topics.DIAGNOSTICS,
-        "diagnostic_msgs/DiagnosticArray",
-        "The health of detector and targets, each second",
-    ),
+    (topics.DIAGNOSTICS, "diagnostic_msgs/DiagnosticArray", "Health reports, each second"),
 )
 
 
@@ -41,7 +30,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def row(declared: Declared) -> list[str]:
-    values = TYPE_NAMES[declared.kind]
+    values = KINDS[declared.kind][0]
     if declared.limits:
         values += f", {declared.limits[0]:g} to {declared.limits[1]:g}"
     default = f"`{declared.default_text}`" if declared.default_text else ""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Mapping
@@ -9,7 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    Shutdown,
+)
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from rclpy.exceptions import InvalidNamespaceException
@@ -17,28 +24,28 @@ from rclpy.validate_namespace import validate_namespace
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.nodes.common.shutdown import LAUNCH_PID_VARIABLE
+from uavdet_ros.nodes.common.topics import NAMESPACE
 from uavdet_ros.nodes.params.declaration import Declared, unknown_name
+from uavdet_ros.paths import share_dir
 
 PACKAGE = "uavdet_ros"
-_ARGUMENTS_OF_LAUNCH = (
-    "launch-prefix",
-    "launch-prefix-filter",
-    "emulate_tty",
-    "sigterm_timeout",
-    "sigkill_timeout",
-)
+_ARGUMENTS_OF_LAUNCH = re.compile("launch-prefix(-filter)?|emulate_tty|sig(term|kill)_timeout")
 
 
 def describe(
     launch_file: str,
     declarations: Mapping[str, Declared],
-    start_nodes: Callable[[LaunchContext, dict[str, Any]], list[Action]],
+    start_nodes: Callable[[LaunchContext, str, dict[str, Any]], list[Action]],
 ) -> LaunchDescription:
-    """Return a launch file's description. `start_nodes` gets the arguments that were given."""
+    """`start_nodes` gets the absolute namespace, and the arguments that are set and not empty."""
 
     def start(context: LaunchContext) -> list[Action]:
         _refuse_unknown_arguments(launch_file, declarations)
-        return start_nodes(context, _given_arguments(context, declarations))
+        texts = context.launch_configurations
+        given = {
+            key: each.parse(texts[key]) for key, each in declarations.items() if texts.get(key)
+        }
+        return start_nodes(context, _absolute(context, given.get("namespace", NAMESPACE)), given)
 
     arguments = [
         DeclareLaunchArgument(name, default_value=each.default_text, description=each.description)
@@ -49,12 +56,9 @@ def describe(
     return LaunchDescription([OpaqueFunction(function=start), GroupAction(arguments)])
 
 
-def _given_arguments(
-    context: LaunchContext, declarations: Mapping[str, Declared]
-) -> dict[str, Any]:
-    """Return the checked values of the arguments that are set and not empty."""
-    texts = context.launch_configurations
-    return {name: each.parse(texts[name]) for name, each in declarations.items() if texts.get(name)}
+def include_detector(**arguments: str) -> Action:
+    file = str(share_dir() / "launch/detect.launch.py")
+    return IncludeLaunchDescription(file, launch_arguments=arguments.items())
 
 
 def _refuse_unknown_arguments(launch_file: str, declarations: Mapping[str, Declared]) -> None:
@@ -64,11 +68,11 @@ def _refuse_unknown_arguments(launch_file: str, declarations: Mapping[str, Decla
     if not (by_name or any(os.path.realpath(word) == str(file.resolve()) for word in sys.argv)):
         return
     for name, is_argument, _ in (word.partition(":=") for word in sys.argv):
-        if is_argument and name not in declarations and name not in _ARGUMENTS_OF_LAUNCH:
+        if is_argument and name not in declarations and not _ARGUMENTS_OF_LAUNCH.fullmatch(name):
             raise unknown_name("launch argument", name, declarations)
 
 
-def absolute_namespace(context: LaunchContext, namespace: str) -> str:
+def _absolute(context: LaunchContext, namespace: str) -> str:
     """Return where nodes end up, counting any namespace that an enclosing launch file pushed."""
     pushed = "" if namespace.startswith("/") else context.launch_configurations.get("ros_namespace")
     absolute = "/" + f"{pushed or ''}/{namespace}".strip("/")

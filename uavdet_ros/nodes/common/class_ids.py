@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from uavdet_ros.perception.detections import Detections
+
+
+def class_names(label_info: Any) -> list[str]:
+    return [each.class_name for each in label_info.class_map]
 
 
 def renumbered(detections: Detections, names: Sequence[str], known: list[str]) -> Detections:

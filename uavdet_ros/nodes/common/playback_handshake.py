@@ -1,4 +1,4 @@
-"""How a node tells a file camera that it will miss none of the detector's answers."""
+"""How a node tells a file camera that it will miss no detections."""
 
 from collections.abc import Callable
 
@@ -17,7 +17,7 @@ def join_playback(
     """Subscribe to `played`, which the file camera waits for, once the detector has been heard.
 
     Each two processes discover each other separately, and may take seconds to. Call this after
-    subscribing to the answers.
+    subscribing to the detections.
     """
     subscribed = False
 

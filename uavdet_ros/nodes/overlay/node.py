@@ -13,7 +13,7 @@ from uavdet_ros.nodes.camera.subscription import (
     resolve_topic,
 )
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.class_ids import renumbered
+from uavdet_ros.nodes.common.class_ids import class_names, renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
 from uavdet_ros.nodes.overlay.pairing import Pairing
@@ -72,7 +72,7 @@ class Overlay(Node):
             )
 
     def _on_labels(self, labels: LabelInfo) -> None:
-        self._class_names = [each.class_name for each in labels.class_map]
+        self._class_names = class_names(labels)
 
     def _on_image(self, type_name: str, cdr: bytes) -> None:
         with suppress(BadFrame):  # the detector reports it

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
 from uavdet_ros.errors import UavdetError
 
-TYPE_NAMES = {bool: "bool", int: "integer", float: "double", str: "string", list: "string array"}
-_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+KINDS = {  # ROS's name for each type, and a user's
+    bool: ("bool", "true or false"),
+    int: ("integer", "a whole number"),
+    float: ("double", "a number"),
+    str: ("string", "text"),
+    list: ("string array", "a list of names, such as [a, b]"),
+}
+_TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
 class Declared:
     name: str
-    kind: type  # one of TYPE_NAMES
+    kind: type  # one of KINDS
     default: Any  # None: unset until the node finds a value
     description: str
     limits: tuple[float, float] | None = None
@@ -29,13 +33,7 @@ class Declared:
         """What a valid value is, in words."""
         if self.choices:
             return f"one of {', '.join(self.choices)}"
-        words = {
-            bool: "true or false",
-            int: "a whole number",
-            float: "a number",
-            str: "text",
-            list: "a list of names, such as [a, b]",
-        }[self.kind]
+        words = KINDS[self.kind][1]
         return f"{words} from {self.limits[0]:g} to {self.limits[1]:g}" if self.limits else words
 
     def check(self, value: Any) -> Any:
@@ -58,7 +56,7 @@ class Declared:
         """Read a value as typed on a command line. Text is never interpreted."""
         value: Any = text
         if self.kind is bool:
-            value = _TRUTHS.get(text.lower(), text)
+            value = text.lower() in _TRUE if text.lower() in _TRUE + _FALSE else text
         elif self.kind is list:
             items = (item.strip().strip("'\"") for item in text.strip("[] ").split(","))
             value = [item for item in items if item]
@@ -77,8 +75,8 @@ class Declared:
         return str(self.default).lower() if self.kind is bool else str(self.default)
 
 
-def by_name(*declarations: Declared) -> dict[str, Declared]:
-    return {declared.name: declared for declared in declarations}
+def by_name(*declarations: Declared, **shared: Any) -> dict[str, Declared]:
+    return {declared.name: replace(declared, **shared) for declared in declarations}
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -18,32 +18,21 @@ IMAGE_TOPIC = Declared(
 )
 USE_SIM_TIME = Declared("use_sim_time", bool, False, "Take the time from /clock.")
 
-DETECTOR = by_name(
-    IMAGE_TOPIC,
-    Declared(
-        "variant",
-        str,
-        _CHOICE.variant,
-        "The model, by name. auto takes the board's.",
-        applies="configure",
-    ),
+_MODEL = by_name(
+    Declared("variant", str, _CHOICE.variant, "The model, by name. auto takes the board's."),
     Declared(
         "board",
         str,
         _CHOICE.board,
         "The board whose profile fills in what is left at auto. auto identifies this machine.",
-        applies="configure",
     ),
-    Declared(
-        "model", str, _CHOICE.model, "A model file, used in place of variant.", applies="configure"
-    ),
+    Declared("model", str, _CHOICE.model, "A model file, used in place of variant."),
     Declared(
         "backend",
         str,
         _CHOICE.backend,
         "The inference runtime. auto tries TensorRT, OpenVINO, then ONNX Runtime.",
         choices=("auto", *BACKENDS),
-        applies="configure",
     ),
     Declared(
         "precision",
@@ -51,7 +40,6 @@ DETECTOR = by_name(
         _CHOICE.precision,
         "The network's arithmetic. auto suits the board and backend.",
         choices=("auto", *PRECISIONS),
-        applies="configure",
     ),
     Declared(
         "input_size",
@@ -59,7 +47,6 @@ DETECTOR = by_name(
         _CHOICE.input_size,
         "The long side that frames are scaled to, in pixels. 0 takes the board's or the model's.",
         limits=(0, MAX_INPUT_SIZE),
-        applies="configure",
     ),
     Declared(
         "tiles",
@@ -67,22 +54,19 @@ DETECTOR = by_name(
         _CHOICE.tiles,
         "Also look at overlapping tiles, each one more pass of the network: none, COLUMNSxROWS, "
         "or auto, which keeps nearly every pixel of a large frame.",
-        applies="configure",
     ),
+    applies="configure",
+)
+_FILTERS = by_name(
     Declared(
         "score_threshold",
         float,
         _SETTINGS.score_threshold,
         "The lowest score published. Unless given, it is the model's own.",
         limits=(0, 1),
-        applies="at once",
     ),
     Declared(
-        "classes",
-        list,
-        list(_SETTINGS.classes),
-        "The class names to publish. Empty publishes all.",
-        applies="at once",
+        "classes", list, list(_SETTINGS.classes), "The class names to publish. Empty publishes all."
     ),
     Declared(
         "max_boxes",
@@ -91,7 +75,6 @@ DETECTOR = by_name(
         "The most boxes published for one frame, best first. "
         f"With tiles it is {MAX_BOXES_WITH_TILES} unless given.",
         limits=(1, 100_000),
-        applies="at once",
     ),
     Declared(
         "max_rate_hz",
@@ -99,15 +82,16 @@ DETECTOR = by_name(
         0.0,
         "The most frames processed each second, to save power and heat. 0 sets no limit.",
         limits=(0, 1000),
-        applies="at once",
     ),
-    Declared(
-        "autostart",
-        bool,
-        True,
-        "Configure and activate at start-up. false leaves that to a lifecycle manager.",
-    ),
+    applies="at once",
 )
+_AUTOSTART = Declared(
+    "autostart",
+    bool,
+    True,
+    "Configure and activate at start-up. false leaves that to a lifecycle manager.",
+)
+DETECTOR = by_name(IMAGE_TOPIC) | _MODEL | _FILTERS | by_name(_AUTOSTART)
 
 SENSOR_TOPICS = by_name(
     Declared(
@@ -148,7 +132,7 @@ FILE_CAMERA = by_name(
         "wait_for",
         list,
         [],
-        "Nodes that must subscribe to the image topic, or to played, before playing starts.",
+        "Nodes to wait for: each must subscribe to the image topic or the `played` topic.",
     ),
     SENSORS,
     *SENSOR_TOPICS.values(),
@@ -166,13 +150,13 @@ TARGETS = by_name(
         choices=("auto", "optical", "body"),
     ),
     Declared("world_frame", str, "map", "The TF frame of positions: x east, y north and z up."),
+) | by_name(
     Declared(
         "ground_z_m",
         float,
         0.0,
         "The ground's height in world_frame, until range_topic gives one.",
         limits=(-10_000, 10_000),
-        applies="at once",
     ),
     Declared(
         "position_sigma_m",
@@ -180,7 +164,6 @@ TARGETS = by_name(
         0.5,
         "The standard deviation of the camera's position, on each axis.",
         limits=(0, 100),
-        applies="at once",
     ),
     Declared(
         "attitude_sigma_deg",
@@ -188,7 +171,6 @@ TARGETS = by_name(
         1.0,
         "The standard deviation of the camera's attitude, about each axis.",
         limits=(0, 30),
-        applies="at once",
     ),
     Declared(
         "ground_sigma_m",
@@ -196,8 +178,8 @@ TARGETS = by_name(
         0.5,
         "The standard deviation of the ground's height.",
         limits=(0, 100),
-        applies="at once",
     ),
+    applies="at once",
 )
 
 OVERLAY = by_name(IMAGE_TOPIC)
@@ -227,3 +209,7 @@ LAUNCH_ONLY = by_name(
 )
 PARAMETERS = {**DETECTOR, **FILE_CAMERA, **TARGETS, **RECORDER, USE_SIM_TIME.name: USE_SIM_TIME}
 LAUNCH_ARGUMENTS = {**PARAMETERS, **LAUNCH_ONLY}
+
+
+def launch_arguments_without(*names: str) -> dict[str, Declared]:
+    return {name: each for name, each in LAUNCH_ARGUMENTS.items() if name not in names}

@@ -1,7 +1,7 @@
 """Reads a ROS 2 parameter file strictly.
 
-ROS itself passes over a missing file, a section for no node and a misspelt name in silence, and
-the aircraft then flies on defaults.
+ROS's own reader passes over a repeated name and a section for no node, lets a wildcard beat a named
+section, and takes the text `on` for true. The aircraft would then fly on the wrong values.
 """
 
 import re
@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.params.declaration import Declared, nearest, unknown_name
+from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.nodes.params.declaration import nearest, unknown_name
 from uavdet_ros.nodes.params.parameters import NODES, PARAMETERS, USE_SIM_TIME
 
 MAX_BYTES = 1_000_000
@@ -26,11 +26,11 @@ class _Loader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    line = key.start_mark.line + 1
-                    raise UavdetError(f"line {line}: {key.value} is given twice; keep one")
-                seen.add(key.value)
+            if (name := self.construct_scalar(key)) in seen:
+                raise UavdetError(
+                    f"line {key.start_mark.line + 1}: {name} is given twice; keep one"
+                )
+            seen.add(name)
         return super().construct_mapping(node, deep)
 
 
@@ -42,25 +42,15 @@ def belongs_to_ros(name: str) -> bool:
 def read_params_file(path: Path, namespace: str) -> dict[str, dict[str, Any]]:
     """Return the checked values that the file gives each of the nodes in an absolute namespace."""
     try:
-        return _values(list(_sections(_load(path))), namespace.rstrip("/"))
-    except UavdetError as error:
-        raise UavdetError(f"params_file {path}: {error}") from None
-
-
-def _load(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
+        if path.stat().st_size > MAX_BYTES:
             raise UavdetError(f"it is over {MAX_BYTES} bytes; give a YAML parameter file")
-        return yaml.load(data, _Loader)
-    except OSError as error:
-        raise UavdetError(f"{error.strerror}; give the path of a YAML parameter file") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise UavdetError(f"line {line}: {error.problem}; correct the YAML") from None
-    except (yaml.YAMLError, RecursionError):
-        raise UavdetError("it is not YAML text in UTF-8; save it as that") from None
+        with path.open("rb") as file:
+            return _values(list(_sections(yaml.load(file, _Loader))), namespace.rstrip("/"))
+    except (UavdetError, OSError) as error:
+        cause = str(error)
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = f"{one_line(error)}; give valid YAML, saved as UTF-8"
+    raise UavdetError(f"params_file {path}: {cause}")
 
 
 def _sections(tree: Any, node: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -95,7 +85,8 @@ def _values(
             if name not in known and not belongs_to_ros(name):
                 raise unknown_name(f"parameter of {pattern} named", name, dict.fromkeys(known))
             if name in known and text not in _NULLS:
-                value = _typed(PARAMETERS[name], text)
+                each = PARAMETERS[name]
+                value = each.parse(text) if isinstance(text, str) else each.check(text)
                 for node in nodes:
                     if name in NODES[node] or name == USE_SIM_TIME.name:
                         values[node][name] = value
@@ -120,7 +111,3 @@ def _refuse_near_miss(pattern: str, namespace: str) -> None:
     meant = nearest(name, NODES)
     if meant and its_namespace in ("", "/**", namespace):
         raise UavdetError(f"section {pattern} applies to no node; name it {namespace}/{meant}")
-
-
-def _typed(declared: Declared, text: Any) -> Any:
-    return declared.parse(text) if isinstance(text, str) else declared.check(text)

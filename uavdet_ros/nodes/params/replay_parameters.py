@@ -2,7 +2,7 @@
 
 from uavdet_ros.evaluation.protocols import PROTOCOLS
 from uavdet_ros.nodes.params.declaration import Declared, by_name
-from uavdet_ros.nodes.params.parameters import LAUNCH_ARGUMENTS
+from uavdet_ros.nodes.params.parameters import LAUNCH_ARGUMENTS, launch_arguments_without
 
 NODE_NAME = "replay_scorer"
 
@@ -18,16 +18,9 @@ OWN = by_name(
     Declared("min_ap50", float, None, "Fail below this AP50, in percent.", limits=(0, 100)),
     Declared("max_latency_ms", float, None, "Fail if the 95th percentile is above this."),
 )
-REPLAY_SCORER = {
-    **OWN,
-    **by_name(
-        Declared("image_topic", str, "", "The bag's image topic, if it has several."),
-        LAUNCH_ARGUMENTS["classes"],
-    ),
-}
+REPLAY_SCORER = OWN | by_name(
+    Declared("image_topic", str, "", "The bag's image topic, if it has several."),
+    LAUNCH_ARGUMENTS["classes"],
+)
 # The scorer compares stamps with the wall clock, and the launch file sets the other two.
-_NOT_IN_REPLAY = ("use_sim_time", "source", "wait_for")
-REPLAY_ARGUMENTS = {
-    **OWN,
-    **{name: each for name, each in LAUNCH_ARGUMENTS.items() if name not in _NOT_IN_REPLAY},
-}
+REPLAY_ARGUMENTS = OWN | launch_arguments_without("use_sim_time", "source", "wait_for")

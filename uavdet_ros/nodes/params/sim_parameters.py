@@ -3,7 +3,11 @@
 from dataclasses import replace
 
 from uavdet_ros.nodes.params.declaration import Declared, by_name
-from uavdet_ros.nodes.params.parameters import FILE_CAMERA, LAUNCH_ARGUMENTS, RECORDER
+from uavdet_ros.nodes.params.parameters import (
+    FILE_CAMERA,
+    RECORDER,
+    launch_arguments_without,
+)
 from uavdet_ros.simulation import options
 from uavdet_ros.simulation.options import HELP, Flight
 
@@ -15,14 +19,7 @@ SIMULATOR = by_name(
     Declared("gui", bool, False, "Open Gazebo's window. Closing it ends the launch."),
 )
 # The simulation is the camera and the clock.
-_NOT_IN_SIMULATION = {
-    *FILE_CAMERA.keys() - RECORDER,
-    "image_topic",
-    "camera_info_topic",
-    "use_sim_time",
-}
-SIM_ARGUMENTS = {
-    **SIMULATOR,
-    **{name: each for name, each in LAUNCH_ARGUMENTS.items() if name not in _NOT_IN_SIMULATION},
-    "targets": replace(LAUNCH_ARGUMENTS["targets"], default=True),
-}
+SIM_ARGUMENTS = SIMULATOR | launch_arguments_without(
+    *FILE_CAMERA.keys() - RECORDER, "image_topic", "camera_info_topic", "use_sim_time"
+)
+SIM_ARGUMENTS["targets"] = replace(SIM_ARGUMENTS["targets"], default=True)

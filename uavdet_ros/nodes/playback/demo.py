@@ -5,23 +5,20 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Generator
-from contextlib import closing
 from pathlib import Path
 from statistics import median
-from typing import cast
 
 from rclpy.node import Node
-from rclpy.time import Time
 from sensor_msgs.msg import CompressedImage, TimeReference
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uavdet_ros.datasets.bag_boxes import BoxLog
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.replay import Playback
-from uavdet_ros.media.sources import Source, SourceFrame, open_source
+from uavdet_ros.media.sources import Source, open_source
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import steady_timer
+from uavdet_ros.nodes.common.class_ids import class_names
+from uavdet_ros.nodes.common.clock import nanoseconds, steady_timer
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import Finished, run_node
 from uavdet_ros.nodes.playback.demo_score import score_line
@@ -46,7 +43,7 @@ class Demo(Node):
         self._total = source.count
         self._video = DemoVideo(Path.cwd(), source.rate_hz or _STILLS_RATE_HZ)
         self._indices: dict[int, int] = {}  # of the frames played, by stamp
-        self._answers_ns: list[int] = []
+        self._arrivals_ns: list[int] = []
         self._latencies_ms: list[float] = []
         self._boxes = 0
         self._scored_bag = source_text if scored else ""
@@ -77,7 +74,7 @@ class Demo(Node):
             self._launch.wait()
             status = 0
         path = self._video.close()
-        if self._answers_ns:
+        if self._arrivals_ns:
             print(f"Done: {self._figures()}")
         if self._scored_bag and self._playback.detections.by_stamp:
             print(score_line(self._scored_bag, self._playback))
@@ -91,36 +88,36 @@ class Demo(Node):
             raise Finished
 
     def _on_labels(self, labels: LabelInfo) -> None:
-        self._playback.class_names = tuple(each.class_name for each in labels.class_map)
+        self._playback.class_names = tuple(class_names(labels))
 
     def _on_played(self, played: TimeReference) -> None:
-        stamp_ns = Time.from_msg(played.header.stamp).nanoseconds
+        stamp_ns = nanoseconds(played.header.stamp)
         self._indices[stamp_ns] = len(self._indices)
         self._playback.frames[stamp_ns] = played.source
 
     def _on_boxes(self, cdr: bytes) -> None:
-        self._answers_ns.append(time.time_ns())
+        self._arrivals_ns.append(time.time_ns())
         header, detections, _ = read_detections(cdr)
-        self._latencies_ms.append((self._answers_ns[-1] - header.stamp_ns) / 1e6)
+        self._latencies_ms.append((self._arrivals_ns[-1] - header.stamp_ns) / 1e6)
         self._boxes += len(detections)
         if self._scored_bag:
-            self._playback.detections.add(cdr, self._answers_ns[-1])
+            self._playback.detections.add(cdr, self._arrivals_ns[-1])
 
     def _on_image(self, cdr: bytes) -> None:
         self._video.add(cdr, self._indices.get(read_header(cdr).stamp_ns))
 
     def _show_progress(self) -> None:
-        if self._answers_ns:
+        if self._arrivals_ns:
             print(self._figures(), flush=True)
 
     def _figures(self) -> str:
-        answered = len(self._answers_ns)
-        span_s = (self._answers_ns[-1] - self._answers_ns[0]) / 1e9
-        rate = f"{(answered - 1) / span_s:.1f} frames/s, " if span_s else ""
+        processed = len(self._arrivals_ns)
+        span_s = (self._arrivals_ns[-1] - self._arrivals_ns[0]) / 1e9
+        rate = f"{(processed - 1) / span_s:.1f} frames/s, " if span_s else ""
         return (
-            f"{answered} of {self._total or len(self._indices)} frames, {rate}"
+            f"{processed} of {self._total or len(self._indices)} frames, {rate}"
             f"median latency {median(self._latencies_ms):.0f} ms from camera to detections, "
-            f"{self._boxes / answered:.0f} boxes a frame"
+            f"{self._boxes / processed:.0f} boxes a frame"
         )
 
 
@@ -135,9 +132,7 @@ def main() -> None:
         sys.exit(f"cannot save a video in {Path.cwd()}; run the demo from a folder of your own")
     try:
         source = open_source(text)
-        # Closing the iterator frees a device for the file camera.
-        with closing(cast(Generator[SourceFrame, None, None], iter(source))) as frames:
-            next(frames)
+        next(iter(source))  # dropping the iterator frees a device for the file camera
     except UavdetError as error:
         sys.exit(str(error))
     run_node(lambda: Demo(text, source, scored=given is None))

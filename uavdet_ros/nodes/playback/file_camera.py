@@ -83,7 +83,7 @@ class FileCamera(Node):
             for publisher in (self._images, self._played)
         )
         missing = self._wait_for - watching - following
-        # The recorder takes frames from its start, but hears answers only once it follows.
+        # The recorder takes frames from its start, but hears detections only once it follows.
         missing |= (self._wait_for & {"recorder"}) - (watching & following)
         ready = not missing and self._images.get_subscription_count() > 0
         self._ticks += 1

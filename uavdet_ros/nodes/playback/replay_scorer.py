@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from rclpy.node import Node
-from rclpy.time import Time
 from rich.console import Console
 from sensor_msgs.msg import TimeReference
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
@@ -19,7 +18,8 @@ from uavdet_ros.evaluation.replay import Playback, evaluate_playback
 from uavdet_ros.evaluation.report import ResultFiles
 from uavdet_ros.evaluation.tables import note_lines, print_summary
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import now_ns
+from uavdet_ros.nodes.common.class_ids import class_names
+from uavdet_ros.nodes.common.clock import nanoseconds, now_ns
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
@@ -77,7 +77,7 @@ class ReplayScorer(Node):
         self._playback.detections.add(cdr, now_ns(self))
 
     def _on_played(self, played: TimeReference) -> None:
-        self._playback.frames[Time.from_msg(played.header.stamp).nanoseconds] = played.source
+        self._playback.frames[nanoseconds(played.header.stamp)] = played.source
 
     def _on_model(self, info: VisionInfo) -> None:
         self._playback.detector = f"{info.method} ({info.database_version:07x}) in the live node"
@@ -85,7 +85,7 @@ class ReplayScorer(Node):
     def _on_labels(self, labels: LabelInfo) -> None:
         if self._playback.class_names:
             return
-        names = self._playback.class_names = tuple(each.class_name for each in labels.class_map)
+        names = self._playback.class_names = tuple(class_names(labels))
         try:
             ClassMap(self._eval_set.truth, names, self._class_rules)
         except UavdetError:

@@ -4,14 +4,13 @@ import os
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.time import Time
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.datasets.to_bag import TRUTH_TOPIC
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import steady_timer
+from uavdet_ros.nodes.common.clock import nanoseconds, steady_timer
 from uavdet_ros.nodes.common.runner import Finished, run_node
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.sim_parameters import SIMULATOR
@@ -60,9 +59,7 @@ class Simulator(Node):
             if each.child_frame_id == DRONE_FRAME:
                 at, turn = each.transform.translation, each.transform.rotation
                 drone = Pose.from_numbers([at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w])
-                self._gather(
-                    Time.from_msg(each.header.stamp).nanoseconds, camera=drone * self._gimbal
-                )
+                self._gather(nanoseconds(each.header.stamp), camera=drone * self._gimbal)
 
     def _on_boxes(self, cdr: bytes) -> None:
         header, found, labels = read_detections(cdr)

@@ -15,7 +15,7 @@ from visualization_msgs.msg import MarkerArray
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.class_ids import renumbered
+from uavdet_ros.nodes.common.class_ids import class_names, renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS, target_array
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
@@ -84,8 +84,7 @@ class TargetsNode(Node):
 
     def _on_labels(self, labels: LabelInfo) -> None:
         self._threshold = labels.threshold
-        names = [each.class_name for each in labels.class_map]
-        renumbered(Detections.empty(), names, self._class_names)
+        renumbered(Detections.empty(), class_names(labels), self._class_names)
 
     def _on_boxes(self, topic: str, cdr: bytes) -> None:
         try:
