@@ -65,7 +65,6 @@ def test_a_fast_simulated_clock_seldom_wakes_the_node_and_sigterm_leaves_no_node
     wakings = detector.num_ctx_switches().voluntary  # of its main thread, the executor
     started = time.monotonic()
     for _ in range(1000):
-        now.clock.nanosec += 1000
         clock.publish(now)
         time.sleep(0.001)
     wakings = detector.num_ctx_switches().voluntary - wakings

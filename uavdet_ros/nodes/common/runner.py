@@ -14,10 +14,10 @@ from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rosgraph_msgs.msg import Clock
 
 from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.nodes.common import transport
-from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.common.shutdown import Shutdown
 
 STOP_GRACE_S = 1.5
@@ -61,14 +61,12 @@ def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> Non
 def _spin(node: Node, stop: threading.Event) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    ticks = 0  # callbacks in a row that moved simulated time
+    ticks = 0  # messages in a row from /clock
     try:
         with suppress(Finished):
             while not stop.is_set():
-                before_ns = now_ns(node)
-                executor.spin_once(_SPIN_S)
-                ticked = node.get_clock().ros_time_is_active and now_ns(node) != before_ns
-                ticks = ticks + 1 if ticked else 0
+                entity = _spin_once(executor, _SPIN_S)
+                ticks = ticks + 1 if getattr(entity, "msg_type", None) is Clock else 0
                 # A simulator's 1 kHz /clock would take most of a core. Other messages take turns
                 # with it, so two ticks in a row mean that none is waiting.
                 if ticks > 1:
@@ -84,12 +82,19 @@ def _drain(executor: SingleThreadedExecutor) -> None:
     """Handle the messages that have already arrived, such as the last frame's boxes."""
     deadline = time.monotonic() + _DRAIN_S
     for handled in itertools.count():
-        if handled >= _DRAIN_CALLBACKS and time.monotonic() > deadline:
-            return
-        try:
-            handler, _, _ = executor.wait_for_ready_callbacks(0.02)
-        except TimeoutException:
-            return
-        handler()
-        if handler.exception() and not isinstance(handler.exception(), Finished):
-            raise handler.exception()
+        with suppress(Finished):
+            late = handled >= _DRAIN_CALLBACKS and time.monotonic() > deadline
+            if late or _spin_once(executor, 0.02) is None:
+                return
+
+
+def _spin_once(executor: SingleThreadedExecutor, timeout_s: float) -> object:
+    """Like the executor's own, but return the subscription, timer or service that was served."""
+    try:
+        handler, entity, _ = executor.wait_for_ready_callbacks(timeout_s)
+    except TimeoutException:
+        return None
+    handler()
+    if error := handler.exception():
+        raise error
+    return entity
