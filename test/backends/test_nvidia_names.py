@@ -18,7 +18,7 @@ import pytest
 pytestmark = pytest.mark.workstation
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = [*ROOT.glob("uavdet_ros/**/*.py"), ROOT / "tools/check_gpu.py"]
+SOURCES = list(ROOT.glob("uavdet_ros/**/*.py"))
 READ_DOCSTRINGS = """
 import functools, importlib, json, sys
 module = importlib.import_module(sys.argv[1])

@@ -27,6 +27,13 @@ class ClassRules:
         return cls({old.strip(): new.strip() for old, _, new in pairs}, tuple(_items(only)))
 
 
+# Simulated flights are scored in these two groups.
+_GROUPS = {"vehicles": ("car", "van", "truck", "bus"), "people": ("pedestrian", "people")}
+GROUPED = ClassRules(
+    {name: group for group, names in _GROUPS.items() for name in names}, tuple(_GROUPS)
+)
+
+
 def _items(texts: Iterable[str]) -> list[str]:
     return [item.strip() for text in texts for item in text.split(",") if item.strip()]
 

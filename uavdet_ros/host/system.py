@@ -1,6 +1,7 @@
 """What this computer is, from the files in which Linux and JetPack say so."""
 
 import os
+import platform
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,22 @@ class Host:
     @property
     def jetpack_is_too_old(self) -> bool:
         return self.l4t is not None and self.l4t < _OLDEST_L4T
+
+    def describe(self) -> str:
+        """Name the operating system, CPU, memory and NVIDIA driver, as far as Linux states them."""
+        facts = {
+            "etc/os-release": (r'PRETTY_NAME="(.+)"', "{}"),
+            "proc/cpuinfo": (r"model name\s*: (.+)", "{}"),
+            "sys/devices/system/cpu/online": (r"(.+)", "cores {}"),
+            "proc/meminfo": (r"MemTotal:\s*(\d+)\d{3} kB", "{} MB"),
+            "proc/driver/nvidia/version": (r"Module.*? (\d+\.[\d.]+)", "NVIDIA driver {}"),
+        }
+        found = [
+            form.format(match[1])
+            for name, (pattern, form) in facts.items()
+            if (match := re.search(pattern, read_system_file(self.root / name)))
+        ]
+        return ", ".join([platform.machine(), *found])
 
 
 def _count_listed(path: Path) -> int:

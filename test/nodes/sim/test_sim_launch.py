@@ -15,11 +15,10 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.datasets.bag_boxes import BoxLog, as_truth
-from uavdet_ros.evaluation.classes import ClassMap
+from uavdet_ros.evaluation.classes import GROUPED, ClassMap
 from uavdet_ros.evaluation.metrics import score
 from uavdet_ros.media.source import FrameFacts
 from uavdet_ros.nodes.common import qos
-from uavdet_ros.nodes.playback.demo_score import GROUPED
 from uavdet_ros.nodes.sim.gz_relay import CARRIED
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation import gz_client

@@ -1,14 +1,9 @@
 """How well the live node did on the bundled flight."""
 
-from uavdet_ros.evaluation.classes import ClassRules
+from uavdet_ros.evaluation.classes import GROUPED
 from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.evaluation.protocols import find_protocol
 from uavdet_ros.evaluation.replay import Playback, evaluate_playback
-
-_GROUPS = {"vehicles": ("car", "van", "truck", "bus"), "people": ("pedestrian", "people")}
-GROUPED = ClassRules(
-    {name: group for group, names in _GROUPS.items() for name in names}, tuple(_GROUPS)
-)
 
 
 def score_line(bag: str, playback: Playback) -> str:
