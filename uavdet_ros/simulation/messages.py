@@ -56,7 +56,8 @@ def labelled_boxes(stamp_ns: int, boxes: Sequence[Sequence[float]]) -> bytes:
 
 def _certain(xyxy: list[Any]) -> Detections:
     """Boxes of score 1, each with a class name of its own."""
-    return Detections(np.reshape(xyxy, (-1, 4)), np.ones(len(xyxy), "f4"), np.arange(len(xyxy)))
+    classes = np.arange(len(xyxy), dtype=np.int32)
+    return Detections(np.reshape(xyxy, (-1, 4)), np.ones(len(xyxy), np.float32), classes)
 
 
 def _header(stamp_ns: int, frame_id: str = CAMERA_FRAME) -> Any:
