@@ -11,7 +11,7 @@ from common import progress
 
 from uavdet_ros.backends.choice import Choice, open_plan, resolve
 from uavdet_ros.backends.onnx_runtime import with_shape
-from uavdet_ros.backends.open_vino.backend import CONFIG, import_openvino, quicker_graph
+from uavdet_ros.backends.open_vino.backend import CONFIG, import_openvino, quicker_graphs
 from uavdet_ros.backends.open_vino.graph import Graph
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.frame import Frame
@@ -41,16 +41,15 @@ class NetworkAlone:
         return times_ms
 
     def gflops(self) -> tuple[float, float]:
-        """Return the convolutions' work for one frame: as stored, and as OpenVINO is given it."""
+        """Return the convolutions' work for one frame: as stored, and as OpenVINO runs it whole."""
         stored = with_shape(self.plan.model.graph, *self.plan.shape())
-        return _gflops(Graph(stored)), _gflops(Graph(quicker_graph(stored, None)))
+        return _gflops(Graph(stored)), _gflops(Graph(quicker_graphs(stored, None)["network"]))
 
 
 def _gflops(graph: Graph) -> float:
     return 2e-9 * sum(
         graph.constants[conv.input[1]].size * math.prod(graph.shapes[conv.output[0]][2:])
         for conv in graph.nodes("Conv")
-        if conv.output[0] in graph.shapes  # the patches, whose number varies, are left out
     )
 
 

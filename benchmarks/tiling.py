@@ -28,7 +28,7 @@ from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.evaluation.metrics import score
 from uavdet_ros.evaluation.predictions import SCORE_FLOOR
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.perception.backend import Level
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import MAX_BOXES_WITH_TILES, Detector, Settings
 from uavdet_ros.perception.frame import Frame
@@ -129,11 +129,11 @@ def outside_network(data: LabelledSet, tiled: Detector, layout: str) -> None:
     def mark() -> None:
         marks.append((process_time(), perf_counter()))
 
-    def timed_run(min_score: float = 0.0) -> Candidates:
+    def timed_run() -> list[Level]:
         mark()
-        candidates = run(min_score)
+        levels = run()
         mark()
-        return candidates
+        return levels
 
     sahi = Sahi(tiled, tiled.info.score_threshold)
     contenders: dict[str, Callable[[NDArray[np.uint8]], Any]] = {

@@ -6,8 +6,11 @@ from small_model import picture
 
 from uavdet_ros.backends.choice import Choice, build_ahead, open_detector, resolve
 from uavdet_ros.backends.graphs import derive
-from uavdet_ros.backends.onnx_runtime import open_session, reference_outputs
-from uavdet_ros.model.model_file import INPUT, OUTPUTS, ModelFile
+from uavdet_ros.backends.onnx_runtime import open_session, reference_maps
+from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import disagreement
+from uavdet_ros.model.signature import INPUT
+from uavdet_ros.perception.backend import to_levels
 from uavdet_ros.perception.frame import Frame
 
 pytestmark = pytest.mark.slow
@@ -50,15 +53,19 @@ def test_auto_takes_tiles_one_by_one_until_the_cameras_engine_is_built(gpu, choi
     assert (log, len(gpu.built)) == ([], 2)
 
 
-def test_the_shipped_model_answers_each_image_of_a_batch_as_it_does_alone(shipped_model):
+def test_the_shipped_model_treats_each_image_of_a_batch_as_it_does_alone(shipped_model):
     model = ModelFile.load(shipped_model)
-    rgb = model.probe.picture(192, 320)
+    rgb = picture(192, 320)
     images = np.stack([rgb, rgb[:, ::-1], rgb[::-1]])
     session = open_session(derive(model.graph, (192, 320, 3), "fp32"))
-    for image, xyxy, scores, _ in zip(images, *session.run(OUTPUTS, {INPUT: images}), strict=True):
-        alone = reference_outputs(model.graph, image)
-        np.testing.assert_allclose(scores, alone.scores[0], atol=1e-4)
-        np.testing.assert_allclose(xyxy[0], alone.xyxy[0, 0], atol=0.01)
+    levels = to_levels(session.run(None, {INPUT: images}))
+    for index, image in enumerate(images):
+        assert disagreement(levels, reference_maps(model.graph, image), "fp32", index) is None
+
+
+def test_an_engine_that_mixes_up_a_batch_is_refused(gpu, small_model):
+    gpu.behave(fp16="batch-mixed-up")
+    assert open_detector(Choice(model=str(small_model), tiles="2x2")).backend.precision == "fp32"
 
 
 @pytest.mark.workstation

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from small_model import picture, write_small_model
 
+from uavdet_ros.backends import cpu_cache
 from uavdet_ros.backends.open_vino import backend as open_vino
-from uavdet_ros.backends.open_vino import compiled_cache
-from uavdet_ros.files import write_sealed
+from uavdet_ros.files import read_sealed, write_sealed
 from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.perception.decoding import decode
 
 
 @pytest.fixture(autouse=True)
@@ -18,17 +19,19 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache/uavdet/openvino"
 
 
-def outputs(path, precision="fp32", rows=64, min_score=0.0):
-    backend = open_vino.OpenVinoBackend(ModelFile.load(path), precision)
+def outputs(path, precision="fp32", rows=64):
+    model = ModelFile.load(path)
+    backend = open_vino.OpenVinoBackend(model, precision, print)
     backend.input_buffer(rows, 96)[0] = picture(rows, 96)
-    return np.concatenate([each.ravel() for each in backend.run(min_score)])
+    found = decode(backend.run(), 0, rows, model.info.head, 0)
+    return np.column_stack([found.xyxy, found.scores])
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_a_second_start_compiles_nothing_and_finds_the_same(shipped_model, precision, monkeypatch):
-    first = outputs(shipped_model, precision, min_score=0.05)
-    monkeypatch.delattr(open_vino, "quicker_graph")
-    assert np.array_equal(outputs(shipped_model, precision, min_score=0.05), first)
+    first = outputs(shipped_model, precision)
+    monkeypatch.delattr(open_vino, "quicker_graphs")
+    assert np.array_equal(outputs(shipped_model, precision), first)
 
 
 def test_each_model_precision_and_shape_has_its_own(small_model, tmp_path, cache):
@@ -36,7 +39,7 @@ def test_each_model_precision_and_shape_has_its_own(small_model, tmp_path, cache
     outputs(small_model, "int8")
     outputs(small_model, rows=32)
     outputs(write_small_model(tmp_path / "other.onnx", seed=1))
-    assert len(list(cache.iterdir())) == 4
+    assert len(list(cache.glob("*.blobs"))) == len(list(cache.glob("*.verdict"))) == 4
 
 
 @pytest.mark.parametrize(
@@ -49,10 +52,10 @@ def test_each_model_precision_and_shape_has_its_own(small_model, tmp_path, cache
 )
 def test_a_damaged_file_is_compiled_again(small_model, cache, damage):
     first = outputs(small_model)
-    [path] = cache.iterdir()
+    [path] = cache.glob("*.blobs")
     damage(path)
     assert np.array_equal(outputs(small_model), first)
-    assert len(compiled_cache.read(path)) > 1000
+    assert len(read_sealed(path)) > 1000
 
 
 def test_the_detector_runs_where_nothing_can_be_kept(small_model, tmp_path, monkeypatch):
@@ -63,10 +66,11 @@ def test_the_detector_runs_where_nothing_can_be_kept(small_model, tmp_path, monk
 
 
 def test_the_least_recently_used_make_room(cache, monkeypatch):
-    monkeypatch.setattr(compiled_cache, "_MAX_BYTES", 3500)
-    for age, name in enumerate("cba"):
-        compiled_cache.write(cache / name, bytes(1000))
-        os.utime(cache / name, (1000 - age, 1000 - age))
-    assert compiled_cache.read(cache / "a")
-    compiled_cache.write(cache / "d", bytes(1000))
-    assert sorted(path.name for path in cache.iterdir()) == ["a", "c", "d"]
+    monkeypatch.setattr(cpu_cache, "_MAX_BYTES", 3500)
+    entry = cpu_cache.Entry("openvino")
+    for age, kind in enumerate("cba"):
+        entry.write(kind, bytes(1000))
+        os.utime(*cache.glob(f"*.{kind}"), (1000 - age, 1000 - age))
+    assert entry.read("a")
+    entry.write("d", bytes(1000))
+    assert sorted(path.suffix for path in cache.iterdir()) == [".a", ".c", ".d"]

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from uavdet_ros.backends.graphs import derive
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.onnx_runtime import reference_maps
 from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import disagreement
 
 SHAPE = (64, 96)
 
@@ -32,8 +33,7 @@ def assert_computes(engine, graph):
     for seed in range(3):
         rgb = np.random.RandomState(seed).randint(0, 256, (*SHAPE, 3), np.uint8)
         engine.images[0] = rgb
-        for found, expected in zip(engine.run(), reference_outputs(graph, rgb), strict=True):
-            assert np.array_equal(found, expected)
+        assert disagreement(engine.run(), reference_maps(graph, rgb), "fp32") is None
 
 
 def assert_nothing_is_held(gpu):
@@ -78,7 +78,7 @@ def test_an_engine_that_cannot_be_captured_runs_without_a_graph_and_says_so(
 
 def test_results_in_a_callers_hands_outlive_the_engine(gpu, open_engine):
     engine = open_engine()
-    scores = engine.run().scores[0]
+    scores = engine.run()[0].best[0]
     engine.close()
     assert scores.ctypes.data in gpu.driver._live
     del scores

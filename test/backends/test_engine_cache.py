@@ -198,6 +198,16 @@ def test_a_wrong_engine_is_refused_and_the_next_safer_precision_is_tried(gpu, st
     assert sum("disagrees with the model" in line for line in log) == 2
 
 
+@pytest.mark.parametrize(
+    "fault", ["odd-classes-dead", "coarsest-level-dead", "garbage-in-weak-cells", "no-best"]
+)
+def test_an_engine_that_is_wrong_only_in_part_is_refused(gpu, shipped_model, fault):
+    gpu.behave(fp16=fault)
+    choice, log = Choice(model=str(shipped_model), input_size=320), []
+    assert open_detector(choice, log.append).backend.precision == "fp32"
+    assert sum("disagrees with the model" in line for line in log) == 1
+
+
 def test_a_refusal_is_remembered_until_a_build_is_asked_for(gpu, start, log, small_model):
     gpu.behave(fp16="unbuildable")
     start()

@@ -6,17 +6,18 @@ import pytest
 from onnx import TensorProto
 
 from uavdet_ros.backends.graphs import derive
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.onnx_runtime import reference_maps
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.model.model_file import ModelFile, dimensions
-from uavdet_ros.model.probe import disagreement
+from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import PROBE_SHAPE, disagreement, probe_image
+from uavdet_ros.model.signature import dimensions
 
 precisions = pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 
 
-def derived(path, precision, shape=None):
+def derived(path, precision, shape=PROBE_SHAPE):
     model = ModelFile.load(path)
-    return derive(model.graph, shape or model.probe.shape, precision, model.info.int8_ranges)
+    return derive(model.graph, shape, precision, model.info.int8_ranges)
 
 
 @precisions
@@ -25,15 +26,15 @@ def test_a_derived_graph_is_standard_and_static(small_model, precision):
     onnx.checker.check_model(graph, full_check=True)
     assert [dimensions(value) for value in (*graph.graph.input, *graph.graph.output)] == [
         [1, 64, 96, 3],
-        [1, 300, 4],
-        [1, 300],
-        [1, 300],
+        [1, 16, 24],
+        [1, 16, 24, 2],
+        [1, 16, 24, 4],
     ]
     assert not any(node.op_type == "Shape" or node.domain for node in graph.graph.node)
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_the_body_is_fp16_and_the_decoding_fp32(small_model, precision):
+def test_the_body_is_fp16_and_the_outputs_fp32(small_model, precision):
     graph = onnx.shape_inference.infer_shapes(derived(small_model, precision)).graph
     types = {v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.output)}
 
@@ -41,7 +42,7 @@ def test_the_body_is_fp16_and_the_decoding_fp32(small_model, precision):
         return {types[node.output[0]] for node in graph.node if node.op_type in operators}
 
     assert types_of("Conv", "Relu", "Resize") == {TensorProto.FLOAT16}
-    assert types_of("TopK", "Sigmoid", "Mul", "Add") == {TensorProto.FLOAT}
+    assert {types[value.name] for value in graph.output} == {TensorProto.FLOAT}
 
 
 def test_int8_is_symmetric_with_a_weight_scale_for_each_channel(small_model):
@@ -57,6 +58,35 @@ def test_int8_is_symmetric_with_a_weight_scale_for_each_channel(small_model):
         )
 
 
+@pytest.fixture(scope="module", params=["current", "released"])
+def int8_graph(request, shipped_model, released_model):
+    path = shipped_model if request.param == "current" else released_model
+    return request.param, derived(path, "int8", (64, 96)).graph
+
+
+def test_int8_leaves_the_stem_and_the_heads_alone_and_nothing_else(int8_graph):
+    convolutions = [node for node in int8_graph[1].node if node.op_type == "Conv"]
+    in_floats = [node.input[1] for node in convolutions if not node.input[0].endswith("/dq")]
+    assert len(in_floats) == 7
+    assert "stem" in in_floats[0] and all("head" in name for name in in_floats[1:])
+
+
+def test_int8_sums_take_a_quantised_residual(int8_graph):
+    age, graph = int8_graph
+    sums = [node for node in graph.node if node.op_type == "Add"]
+    quantised = [node for node in sums if sum(name.endswith("/dq") for name in node.input) == 1]
+    # 0.1.0 measured no range for the three enlarged maps, which feed no convolution.
+    assert len(quantised) == len(sums) - 3 * (age == "released") > 10
+
+
+def test_int8_scales_and_their_reciprocals_fit_in_fp16(int8_graph):
+    scales = [
+        onnx.numpy_helper.to_array(t) for t in int8_graph[1].initializer if "/scale" in t.name
+    ]
+    assert scales and all(each.dtype == np.float16 for each in scales)
+    assert all(np.isfinite(1 / each).all() for each in scales)
+
+
 def test_int8_needs_ranges(small_model):
     with pytest.raises(UavdetError, match="no INT8 ranges"):
         derive(ModelFile.load(small_model).graph, (64, 64), "int8", {})
@@ -68,9 +98,10 @@ def test_int8_needs_ranges(small_model):
     "precision", ["fp32", "fp16", pytest.param("int8", marks=pytest.mark.workstation)]
 )
 def test_the_shipped_model_passes_its_probe_in_each_precision(shipped_model, precision):
-    probe = ModelFile.load(shipped_model).probe
-    outputs = reference_outputs(derived(shipped_model, precision), probe.picture(*probe.shape))
-    assert disagreement(outputs, probe.outputs, precision) is None
+    rgb = probe_image(*PROBE_SHAPE)
+    expected = reference_maps(ModelFile.load(shipped_model).graph, rgb)
+    found = reference_maps(derived(shipped_model, precision), rgb)
+    assert disagreement(found, expected, precision) is None
 
 
 @pytest.mark.slow

@@ -1,91 +1,99 @@
-"""OpenVINO runs a rewritten graph, and gives the stored graph's results."""
+"""Each of OpenVINO's rewrites changes the graph as it should, and none changes the results."""
 
 import numpy as np
-import onnx
 import pytest
 
-from uavdet_ros.backends.onnx_runtime import reference_outputs, with_shape
-from uavdet_ros.backends.open_vino import candidates, layers
-from uavdet_ros.backends.open_vino.backend import OpenVinoBackend, quicker_graph
-from uavdet_ros.model.model_file import MAX_TOP_K, ModelFile
-from uavdet_ros.model.probe import disagreement
+from uavdet_ros.backends.onnx_runtime import reference_maps, with_shape
+from uavdet_ros.backends.open_vino import layers, patches
+from uavdet_ros.backends.open_vino.backend import OpenVinoBackend, quicker_graphs
+from uavdet_ros.backends.open_vino.graph import Graph
+from uavdet_ros.model.model_file import ModelFile
+from uavdet_ros.model.probe import probe_image
 
-SHAPE = (160, 320)  # 4250 cells, so that most of those on the borders are in the top K
-
-
-@pytest.fixture(scope="module", params=["uavdet-n", "sl-s"])
-def opened(request, shipped_model, tmp_path_factory):
-    """A backend with the probe in its buffer, and the stored graph's outputs."""
-    model = ModelFile.load(shipped_model.with_stem(request.param))
-    picture, backend = model.probe.picture(*SHAPE), OpenVinoBackend(model)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(candidates, "_WORTH_PATCHES", 0)  # as at full size
-        patch.setattr(layers, "_BAND_PIXELS", 20_000)
-        patch.setattr(layers, "_WORTH_BANDS_BYTES", 0)
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        backend.input_buffer(*SHAPE)[0] = picture
-    return backend, reference_outputs(model.graph, picture)
+SHAPE = (96, 160)
 
 
-def assert_begins_with(found, expected, count):
-    """Near ties may change places, so each candidate is looked for by class and box."""
-    assert np.abs(found.scores[0, :count] - expected.scores[0, :count]).max(initial=0) < 1e-5
-    for box, label in zip(expected.xyxy[0, :count], expected.classes[0], strict=False):
-        assert np.abs(found.xyxy[0, found.classes[0] == label] - box).max(axis=1).min() < 0.01
+@pytest.fixture
+def rewritten(shipped_model):
+    """Give a variant's graph at full size: as stored, and as OpenVINO gets it."""
+
+    def graphs(variant, int8=False):
+        model = ModelFile.load(shipped_model.with_stem(variant))
+        stored = with_shape(model.graph, 736, 1280)
+        parts = quicker_graphs(stored, model.info.int8_ranges if int8 else None)
+        return Graph(stored), Graph(parts["network"])
+
+    return graphs
 
 
-def test_with_no_threshold_every_box_is_the_stored_graphs(opened):
-    backend, expected = opened
-    found = backend.run()
-    assert found.scores.shape == (1, MAX_TOP_K)
-    count = int((expected.scores > 1.001 * expected.scores.min()).sum())
-    centres = (expected.xyxy[0, :count, :2] + expected.xyxy[0, :count, 2:]) / 2
-    assert (centres.min(axis=0) < 4).all()  # where patches reach into the padding
-    assert (centres.max(axis=0) > np.subtract(SHAPE[::-1], 4)).all()
-    assert_begins_with(found, expected, count)
+@pytest.mark.parametrize("variant", ["uavdet-n", "sl-s"])
+def test_every_value_is_the_stored_graphs(shipped_model, variant, monkeypatch, tmp_path):
+    monkeypatch.setattr(patches, "_WORTH_PATCHES", 0)  # as at full size
+    monkeypatch.setattr(layers, "_BAND_PIXELS", 5_000)
+    monkeypatch.setattr(layers, "_WORTH_BANDS_BYTES", 0)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    model = ModelFile.load(shipped_model.with_stem(variant))
+    backend, rgb = OpenVinoBackend(model, "fp32", print), probe_image(*SHAPE)
+    backend.input_buffer(*SHAPE)[0] = rgb
+    for found, expected in zip(backend.run(), reference_maps(model.graph, rgb), strict=True):
+        assert isinstance(found.box_codes, patches.BoxBranch)
+        assert np.abs(found.logits - expected.logits).max() < 2e-4
+        shuffled = np.random.default_rng(0).permutation(expected.best.size)
+        for cells in (shuffled[:1], shuffled[:33], shuffled):
+            assert np.abs(found.box_codes(cells) - expected.box_codes(cells)).max() < 2e-4
 
 
-@pytest.mark.parametrize("passing", [1, 31, 32, 33, 200])
-def test_a_threshold_loses_nothing_that_passes_and_leaves_one_that_fails(opened, passing):
-    backend, _ = opened
-    everything = type(found := backend.run())(*(each.copy() for each in found))
-    threshold = float(everything.scores[0, passing - 1])
-    found = backend.run(threshold)
-    assert_begins_with(found, everything, passing)
-    assert found.scores[0, -1] < threshold
-    assert found.scores.shape[1] < MAX_TOP_K
+def test_pixels_are_scaled_before_they_are_split_into_planes(rewritten):
+    stored, quicker = rewritten("uavdet-n", int8=True)
+    assert stored.follow(stored.nodes("Mul")[0].input[0], "Transpose", "Cast")
+    assert quicker.follow(quicker.nodes("Transpose")[0].input[0], "Reshape", "Mul", "Cast")
 
 
-def test_a_threshold_that_nothing_reaches_gives_only_failing_candidates(opened):
-    scores = opened[0].run(1.0).scores
-    assert scores.size > 0
-    assert scores.max() < 1
+def test_the_largest_map_is_never_whole(rewritten):
+    def tallest(graph):
+        return max(graph.shapes[conv.output[0]][2] for conv in graph.nodes("Conv"))
+
+    stored, quicker = rewritten("uavdet-n")
+    assert tallest(stored) == 368
+    assert tallest(quicker) == 184
 
 
-def test_a_yolo_head_at_full_size_has_no_box_convolution_on_its_finest_maps(shipped_model):
-    stored = with_shape(ModelFile.load(shipped_model.with_stem("sl-s")).graph, 736, 1280)
+def test_no_enlarged_map_is_joined_to_another(rewritten):
+    def joined(graph):
+        names = (name for node in graph.nodes("Concat") for name in node.input)
+        return [name for name in names if graph.maker(name, "Resize")]
 
+    stored, quicker = rewritten("sl-s")
+    assert len(joined(stored)) == 3
+    assert joined(quicker) == []
+
+
+def test_int8_quantises_a_join_as_a_whole(rewritten):
+    stored, quicker = rewritten("lmsf-s", int8=True)
+    assert any(stored.maker(conv.input[0], "Concat") for conv in stored.nodes("Conv"))
+    sources = [node.input[0] for node in quicker.nodes("QuantizeLinear")]
+    assert any(quicker.follow(name, "Max", "Concat") for name in sources)
+    assert not any(quicker.maker(name, "Concat") for name in sources)
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_a_yolo_head_has_no_box_convolution_on_its_finest_maps(rewritten, int8):
     def box_layers(graph):
-        names = [node.input[1] for node in graph.graph.node if node.op_type == "Conv"]
+        names = [node.input[1] for node in graph.nodes("Conv")]
         return [name for name in names if "boxes.p2" in name or "boxes.p3" in name]
 
+    stored, quicker = rewritten("sl-s", int8)
     assert len(box_layers(stored)) == 6
-    assert box_layers(quicker_graph(stored, None)) == []
+    assert box_layers(quicker) == []
 
 
-def test_int8_is_near_fp32_where_maps_with_negative_values_are_joined(shipped_model):
-    model = ModelFile.load(shipped_model.with_stem("lmsf-s"))
-    picture, backend = model.probe.picture(*SHAPE), OpenVinoBackend(model, "int8")
-    backend.input_buffer(*SHAPE)[0] = picture
-    assert disagreement(backend.run(), reference_outputs(model.graph, picture), "int8") is None
-
-
-def test_a_graph_with_branches_of_its_own_is_left_as_it_is(small_model):
-    stored = with_shape(ModelFile.load(small_model).graph, *SHAPE)
-    branch = "g () => (float[n, k] kept) { kept = Sigmoid(top) }"
-    choice = onnx.parser.parse_node(
-        f"scores = If<then_branch = {branch}, else_branch = {branch}>(always)"
-    )
-    next(node for node in stored.graph.node if node.output == ["scores"]).CopyFrom(choice)
-    stored.graph.initializer.append(onnx.numpy_helper.from_array(np.array(True), "always"))
-    assert quicker_graph(stored, None) == stored
+def test_no_pair_of_int8_products_can_overflow_16_bits(rewritten):
+    _, graph = rewritten("uavdet-n", int8=True)
+    checked = 0
+    for conv in graph.nodes("Conv")[1:]:  # the stem's pixels have 7 bits instead
+        if steps := graph.follow(conv.input[1], "DequantizeLinear", "QuantizeLinear"):
+            kernels, scales = (graph.constants[name] for name in steps[1].input[:2])
+            if kernels.shape[1] > 1:
+                checked += 1
+                assert 2 * 255 * np.abs(kernels.T / scales).round().max() < 2**15
+    assert checked > 40

@@ -81,6 +81,12 @@ def shipped_model():
 
 
 @pytest.fixture(scope="session")
+def released_model():
+    """uavdet-n as version 0.1.0 shipped it."""
+    return ROOT / "test/released/uavdet-n.onnx"
+
+
+@pytest.fixture(scope="session")
 def gazebo():
     """Real Gazebo, which `./run test` installs where it can."""
     try:

@@ -1,12 +1,14 @@
 """A small real network in the model file's form, made without torch."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
 from uavdet_ros.backends.packaging import write_model_file
-from uavdet_ros.model.probe import Probe, draw_probe
+from uavdet_ros.model.probe import probe_image
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.model_info import ModelInfo
 
@@ -23,7 +25,7 @@ small (uint8[n, h, w, 3] images) => (float[n, k, 4] boxes, float[n, k] scores, i
     larger = Resize<mode = "nearest">(active, no_region, twice)
     features = Conv<pads = [1, 1, 1, 1]>(larger, neck)
     logits = Conv(features, class_weights, class_bias)
-    sizes = Conv(features, size_weights)
+    codes = Conv(features, boxes_weights)
 
     flat = Reshape(logits, flat_classes)
     best = ReduceMax<axes = [1], keepdims = 0>(flat)
@@ -40,20 +42,26 @@ small (uint8[n, h, w, 3] images) => (float[n, k, 4] boxes, float[n, k] scores, i
     row = Div(index, columns)
     x = Unsqueeze(column, last)
     y = Unsqueeze(row, last)
-    cell = Concat<axis = 2>(x, y, x, y)
-    cell_float = Cast<to = 1>(cell)
-    centre = Mul(cell_float, c4)
-    flat_sizes = Reshape(sizes, flat_one)
-    top_size = GatherElements<axis = 1>(flat_sizes, index)
-    size = Unsqueeze(top_size, last)
-    bounded = Sigmoid(size)
-    offset = Mul(bounded, sides)
-    boxes = Add(centre, offset)
+    cell = Concat<axis = 2>(x, y)
+    corner = Cast<to = 1>(cell)
+    middle = Add(corner, half)
+    by_cell = Transpose<perm = [0, 2, 3, 1]>(codes)
+    rows = Reshape(by_cell, flat_codes)
+    places = Unsqueeze(index, last)
+    chosen = GatherND<batch_dims = 1>(rows, places)
+    offset, log_size = Split<axis = 2>(chosen)
+    centre = Add(middle, offset)
+    size = Exp(log_size)
+    reach = Add(size, size)
+    before = Sub(centre, reach)
+    after = Add(centre, reach)
+    in_strides = Concat<axis = 2>(before, after)
+    boxes = Mul(in_strides, c4)
 }
 """
 
 
-def small_graph(seed=0):
+def small_graph(seed=0, classes=2):
     random = np.random.RandomState(seed)
 
     def weights(*shape):
@@ -64,16 +72,16 @@ def small_graph(seed=0):
         "stem_half": (4 * (stem - stem.mean((1, 2, 3), keepdims=True))).astype(np.float16),
         "stem_bias": np.zeros(16, np.float32),
         "neck": weights(16, 16, 3, 3),
-        "class_weights": 2 * weights(2, 16, 1, 1),
-        "class_bias": np.float32([-2, -2]),
-        "size_weights": weights(1, 16, 1, 1),
+        "class_weights": 2 * weights(classes, 16, 1, 1),
+        "class_bias": np.full(classes, -2, np.float32),
+        "boxes_weights": weights(4, 16, 1, 1) / 2,
         "c255": np.float32(255),
         "c4": np.float32(4),
         "no_region": np.float32([]),
         "twice": np.float32([1, 1, 2, 2]),
-        "sides": np.float32([-20.3, -12.3, 20.3, 12.3]),
-        "flat_classes": np.int64([0, 2, -1]),
-        "flat_one": np.int64([0, -1]),
+        "half": np.float32(0.5),
+        "flat_classes": np.int64([0, classes, -1]),
+        "flat_codes": np.int64([0, -1, 4]),
         "top_k": np.int64([300]),
         "last": np.int64([2]),
     }
@@ -84,7 +92,7 @@ def small_graph(seed=0):
 
 
 def picture(height=180, width=320):
-    return Probe(draw_probe(), (height, width)).picture(height, width)
+    return probe_image(height, width)
 
 
 def write_small_model(path, variant="uavdet-n", seed=0, calibrated=True, input_size=320):
@@ -92,6 +100,14 @@ def write_small_model(path, variant="uavdet-n", seed=0, calibrated=True, input_s
     frames = [Frame(picture())] if calibrated else []
     write_model_file(path, small_graph(seed), info, frames)
     return path
+
+
+def unsealed(path, **changes):
+    """A model file without the hash of the whole, as 0.1.0 wrote them. `...` removes a key."""
+    graph = onnx.load(path)
+    description = {**json.loads(graph.metadata_props[0].value), "file_sha256": ..., **changes}
+    graph.metadata_props[0].value = json.dumps({k: v for k, v in description.items() if v != ...})
+    return graph
 
 
 @pytest.fixture(scope="session")

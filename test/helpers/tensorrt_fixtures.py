@@ -44,6 +44,29 @@ def real_builder():
         return importlib.import_module("uavdet_ros.backends.tensor_rt.builder").build_engine
 
 
+def assert_ends_at_its_maps(graph, real_builder):
+    """In NVIDIA's list of a graph's layers, nothing ranks or indexes after the convolutions."""
+    import tensorrt_rtx_bindings as trt
+
+    logger = real_builder.__globals__["LOGGER"]
+    builder = trt.Builder(logger)
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, logger)
+    assert parser.parse(graph.SerializeToString())
+    assert real_builder(graph.SerializeToString())
+    before_a_convolution, tail = set(), set()
+    for layer in reversed([network.get_layer(i) for i in range(network.num_layers)]):
+        results = {layer.get_output(i).name for i in range(layer.num_outputs)}
+        if layer.type.name == "CONVOLUTION" or results & before_a_convolution:
+            sources = filter(None, map(layer.get_input, range(layer.num_inputs)))
+            before_a_convolution.update(source.name for source in sources)
+        else:
+            tail.add(layer.type.name)
+        assert layer.type.name != "TOPK"
+    # Div is an ELEMENTWISE layer. A constant is an axis, which the parser has used up.
+    assert {"REDUCE"} <= tail <= {"CAST", "CONSTANT", "REDUCE", "SHUFFLE"}
+
+
 class GpuDouble:
     def __init__(self, folder, monkeypatch):
         self._monkeypatch = monkeypatch

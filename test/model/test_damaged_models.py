@@ -18,7 +18,7 @@ def detections(path):
 
 @pytest.fixture(scope="module")
 def original(small_model):
-    """The file, and the places of all but its weights, which have a checksum, and its probe."""
+    """The file, and the places of its structure: all but its weights and its probe."""
     content, model = small_model.read_bytes(), onnx.load(small_model)
     structure = np.ones(len(content), bool)
     for tensor in model.graph.initializer:
@@ -30,7 +30,9 @@ def original(small_model):
 
 @settings(max_examples=80)
 @given(data=st.data())
-def test_random_damage_gives_usable_boxes_or_one_line(tmp_path_factory, original, data):
+def test_random_damage_gives_the_same_boxes_or_one_line(
+    tmp_path_factory, small_model, original, data
+):
     content, places = original
     path = tmp_path_factory.getbasetemp() / "damaged.onnx"
     path.write_bytes(data.draw(damaged(content, places=places.tolist())))
@@ -39,6 +41,4 @@ def test_random_damage_gives_usable_boxes_or_one_line(tmp_path_factory, original
     except UavdetError as error:
         assert len(str(error).split("\n")) == 1
     else:
-        height, width, _ = picture().shape
-        assert ((found.xyxy >= 0) & (found.xyxy <= [width, height] * 2)).all()
-        assert np.isfinite(found.scores).all()
+        assert found == detections(small_model)

@@ -1,19 +1,20 @@
 """A model file keeps its description, and a bad one is refused in one line."""
 
-import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pytest
-from small_model import small_graph, write_small_model
+from small_model import picture, small_graph, unsealed, write_small_model
 
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.choice import Choice, open_detector
 from uavdet_ros.backends.packaging import write_model_file
+from uavdet_ros.backends.probing import check_model
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.model_file import ModelFile
-from uavdet_ros.model.probe import disagreement
+from uavdet_ros.perception.frame import Frame
 
 NO_PICTURE = {"png": "", "height": 32, "width": 32}
 
@@ -27,10 +28,7 @@ def refusal(path):
 
 
 def edited(source, folder, **changes):
-    graph = onnx.load(source)
-    description = {**json.loads(graph.metadata_props[0].value), **changes}
-    graph.metadata_props[0].value = json.dumps({k: v for k, v in description.items() if v != ...})
-    onnx.save(graph, folder / "edited.onnx")
+    onnx.save(unsealed(source, **changes), folder / "edited.onnx")
     return folder / "edited.onnx"
 
 
@@ -42,17 +40,50 @@ def test_a_written_model_reads_back(small_model):
     assert model.info.int8_ranges and set(model.info.int8_ranges) <= convolutions
 
 
-def test_the_stored_outputs_are_the_graphs_at_the_16_to_9_input(small_model):
-    model = ModelFile.load(small_model)
-    assert model.probe.shape == (192, 320)
-    outputs = reference_outputs(model.graph, model.probe.picture(192, 320))
-    assert np.allclose(outputs.scores[:, :256], model.probe.outputs.scores)
+@pytest.mark.parametrize("variant", ["uavdet-n", "uavdet-s", "lmsf-s", "sl-s"])
+def test_a_shipped_model_is_sealed_and_has_people_and_a_large_vehicle_in_its_probe(
+    shipped_model, variant
+):
+    path = shipped_model.with_stem(variant)
+    model = ModelFile.load(path)
+    check_model(model)
+    assert b'"file_sha256"' in path.read_bytes()
+    boxes = model.stored_boxes.boxes
+    boxes = boxes[boxes.scores >= model.info.score_threshold]
+    names, sides = (
+        np.take(model.info.class_names, boxes.classes),
+        boxes.xyxy[:, 2:] - boxes.xyxy[:, :2],
+    )
+    assert (sides[names == "pedestrian"].max(axis=1) < 32).sum() >= 3
+    assert sides.max() > 96
 
 
-def test_the_shipped_model_gives_its_stored_outputs(shipped_model):
-    model = ModelFile.load(shipped_model)
-    outputs = reference_outputs(model.graph, model.probe.picture(*model.probe.shape))
-    assert disagreement(outputs, model.probe.outputs, "fp32") is None
+def test_a_released_file_whose_structure_is_damaged_is_refused_at_first_use(
+    released_model, tmp_path
+):
+    graph = onnx.load(released_model)
+    next(node for node in graph.graph.node if node.op_type == "Relu").op_type = "Abs"
+    onnx.save(graph, tmp_path / "m.onnx")
+    with pytest.raises(UavdetError, match="of its 32 best boxes; copy or export it again"):
+        open_detector(Choice(model=str(tmp_path / "m.onnx")))
+
+
+@pytest.mark.parametrize("classes", [4, 61, 64])
+def test_every_class_keeps_its_number(small_model, tmp_path, classes, gpu):
+    """TensorRT's index arithmetic loses class 0 of 61; 4 and 64 are also widths of box maps."""
+    graph = small_graph(classes=classes)
+    bias = next(tensor for tensor in graph.graph.initializer if tensor.name == "class_bias")
+    bias.raw_data = np.float32([0] + [-20] * (classes - 1)).tobytes()
+    info = replace(ModelFile.load(small_model).info, class_names=[*map(str, range(classes))])
+    write_model_file(tmp_path / "m.onnx", graph, info, [])
+    found = [
+        open_detector(Choice(model=str(tmp_path / "m.onnx"), backend=name, precision="fp32"))
+        .detect(Frame(picture()))
+        .detections
+        for name in ("tensorrt", "onnxruntime")
+    ]
+    assert len(found[0]) == len(found[1]) > 20
+    assert not found[0].classes.any()
 
 
 def test_the_same_graph_gives_the_same_file(small_model, tmp_path):
@@ -68,8 +99,8 @@ def test_the_exporters_notes_stay_out_of_the_file(small_model, tmp_path):
 
 def test_a_diverged_network_does_not_replace_a_model(small_model, tmp_path):
     graph, path = small_graph(), tmp_path / "m.onnx"
-    sizes = next(tensor for tensor in graph.graph.initializer if tensor.name == "sides")
-    sizes.raw_data = np.full(4, np.nan, np.float32).tobytes()
+    sizes = next(tensor for tensor in graph.graph.initializer if tensor.name == "boxes_weights")
+    sizes.raw_data = np.full(64, np.nan, np.float32).tobytes()
     path.write_text("earlier")
     with pytest.raises(UavdetError, match="not finite"):
         write_model_file(path, graph, ModelFile.load(small_model).info, [])
@@ -113,11 +144,19 @@ def test_a_cut_off_file_is_refused(small_model, tmp_path, kept):
     assert "corrupt" in refusal(tmp_path / "cut.onnx")
 
 
-def test_one_changed_bit_in_the_weights_is_noticed(small_model, tmp_path):
-    content = bytearray(small_model.read_bytes())
-    content[content.index(onnx.load(small_model).graph.initializer[0].raw_data) + 9] ^= 1
+def test_one_changed_bit_in_a_released_files_weights_is_noticed(released_model, tmp_path):
+    content = bytearray(released_model.read_bytes())
+    content[content.index(onnx.load(released_model).graph.initializer[0].raw_data) + 9] ^= 1
     (tmp_path / "m.onnx").write_bytes(content)
     assert "weights have changed" in refusal(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("place", [b"Relu", b"strides", b'"score_threshold":0.3', b"stem_half"])
+def test_one_changed_bit_anywhere_else_is_noticed(small_model, tmp_path, place):
+    content = bytearray(small_model.read_bytes())
+    content[content.index(place) + len(place) - 1] ^= 1
+    (tmp_path / "m.onnx").write_bytes(content)
+    assert "has changed since it was exported" in refusal(tmp_path / "m.onnx")
 
 
 @pytest.mark.parametrize("place", ["initializer", "attribute"])

@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from tensorrt_fixtures import assert_ends_at_its_maps
 
 from uavdet_ros.backends.choice import Choice, open_detector, resolve
 from uavdet_ros.backends.graphs import derive
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.onnx_runtime import reference_maps
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.model_file import ModelFile
-from uavdet_ros.model.probe import disagreement
+from uavdet_ros.model.probe import disagreement, probe_image
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.frame import Frame
 
@@ -25,10 +26,10 @@ EXPORTS = ["yolov8n", "yolov8n-p2", "yolov8n-dynamic", "yolo11n", "yolo26n", "yo
 
 
 @pytest.fixture(scope="module")
-def exports(shared_data, tmp_path_factory):
+def exports(tmp_path_factory):
     """A folder of NAME.onnx, frame.png, and NAME.npy with Ultralytics' own detections."""
     folder = tmp_path_factory.mktemp("ultralytics")
-    frame = cv2.imread(str(min((shared_data / "video/traffic/frames").iterdir())))
+    frame = probe_image(540, 1024)[..., ::-1]
     cv2.imwrite(str(folder / "frame.png"), frame)
     # In a child, because importing Ultralytics changes global state.
     peer = Path(__file__).with_name("ultralytics_peer.py")
@@ -69,10 +70,18 @@ def test_an_export_takes_tiles_one_at_a_time(exports, name):
 def test_an_export_builds_in_fp16_with_nvidias_builder(exports, real_builder, name):
     model = ModelFile.load(exports / f"{name}.onnx")
     shape = model.fixed_shape or (192, 320)
-    graph, picture = derive(model.graph, shape, "fp16"), model.probe.picture(*shape)
-    assert real_builder(graph.SerializeToString())
-    found, reference = reference_outputs(graph, picture), reference_outputs(model.graph, picture)
+    graph, picture = derive(model.graph, shape, "fp16"), probe_image(*shape)
+    assert_ends_at_its_maps(graph, real_builder)
+    found, reference = reference_maps(graph, picture), reference_maps(model.graph, picture)
     assert disagreement(found, reference, "fp16") is None
+
+
+def test_an_export_that_decodes_its_maps_in_another_way_is_refused(exports, tmp_path):
+    graph = onnx.load(exports / "yolov8n.onnx")
+    next(node for node in reversed(graph.graph.node) if node.op_type == "Sub").op_type = "Add"
+    onnx.save(graph, tmp_path / "m.onnx")
+    with pytest.raises(UavdetError, match=r"its maps give only \d+ of its 32 best boxes"):
+        open_detector(Choice(model=str(tmp_path / "m.onnx")), print)
 
 
 def test_an_export_runs_through_the_engine_cache(exports, gpu):

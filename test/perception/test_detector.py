@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_maps import PLAIN_HEAD, maps_of
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.perception import decoding
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.model_info import ModelInfo
 
 PAD = 114
-INFO = ModelInfo("test", ("car", "person", "bus"), 320, 0.25, 32, PAD, 0.5, "none")
+INFO = ModelInfo("test", ("car", "person", "bus"), 320, 0.25, 32, PAD, 0.5, "none", head=PLAIN_HEAD)
 BLACK = Frame(np.zeros((360, 640, 3), np.uint8))
 
 
@@ -30,10 +31,10 @@ class KnownAnswers:
             self.buffer = np.full(shape, 255, np.uint8)
         return self.buffer
 
-    def run(self, min_score=0.0):
+    def run(self):
         x, y, w, h = cv2.boundingRect((self.buffer[0, ..., 0] > 127).astype(np.uint8))
         rows = np.float32([self.rows or [[x, y, x + w, y + h, 0.9, 0]]])
-        self.last = Candidates(rows[..., :4], rows[..., 4], rows[..., 5].astype(np.int32))
+        self.last = maps_of(rows, self.buffer.shape[1], 3)
         return self.last
 
 
@@ -105,14 +106,13 @@ def test_a_non_finite_candidate_is_dropped_and_suppresses_nothing(column, value)
     assert (found.xyxy.tolist(), found.scores.tolist()) == ([[20, 20, 40, 40]], [0.5])
 
 
-def test_inverted_boxes_and_unknown_classes_are_dropped():
-    rows = [[20, 10, 10, 20, 0.9, 0], [0, 0, 5, 5, 0.9, 3], [0, 0, 5, 5, 0.9, -1]]
-    assert len(detect(rows).detections) == len(detect(rows, classes=("bus",)).detections) == 0
+def test_an_inverted_box_is_dropped():
+    assert len(detect([[20, 10, 10, 20, 0.9, 0]]).detections) == 0
 
 
 def test_the_threshold_is_the_models_unless_one_is_set():
     rows = row_of_boxes([0.7, 0.25, 0.1])
-    counts = [len(detect(rows, score_threshold=t).detections) for t in (None, 0, 0.7, 1)]
+    counts = [len(detect(rows, score_threshold=t).detections) for t in (None, 0, 0.69, 1)]
     assert counts == [2, 3, 1, 0]
 
 
@@ -133,7 +133,7 @@ def test_unwanted_classes_do_not_use_up_the_cap():
     [
         ([0.9, 0.8, 0.7, 0.1], 2, 2, True),
         ([0.9, 0.8, 0.7, 0.1], 3, 3, False),
-        ([0.9, 0.8, 0.7, 0.6], 9, 4, True),
+        ([0.9, 0.8, 0.7, 0.6], 9, 4, False),
         ([0.1, 0.1, 0.1, 0.1], 9, 0, False),
     ],
 )
@@ -141,6 +141,13 @@ def test_saturated_says_whether_objects_may_be_missing(scores, max_boxes, count,
     result = detect(row_of_boxes(scores), max_boxes=max_boxes)
     assert result.detections.scores.tolist() == pytest.approx(scores[:count])
     assert result.saturated is saturated
+
+
+def test_more_candidates_than_the_decoder_keeps_saturate():
+    count = decoding.MAX_CANDIDATES
+    rows = [[0, 0, 5, 5, 0.9, 0]] * count + [[10, 0, 15, 5, 0.5, 0]]
+    result = detect(rows, replace(INFO, nms_iou=None), max_boxes=2 * count)
+    assert (len(result.detections), result.saturated) == (count, True)
 
 
 def test_900_objects_survive_the_defaults():
@@ -152,8 +159,9 @@ def test_900_objects_survive_the_defaults():
 def test_results_outlive_the_backends_output_buffers():
     backend = KnownAnswers(row_of_boxes([0.9]))
     found = Detector(backend, INFO).detect(BLACK).detections
-    for ours, theirs in zip((found.xyxy, found.scores, found.classes), backend.last, strict=True):
-        assert not np.shares_memory(ours, theirs)
+    [level] = backend.last
+    level.logits.fill(0), level.best.fill(0)
+    assert found.scores.tolist() == pytest.approx([0.9])
 
 
 @pytest.mark.parametrize(

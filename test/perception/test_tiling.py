@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_maps import PLAIN_HEAD, maps_of
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.backend import Candidates
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import LAYOUTS, Frame, decode_image
 from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_ros.perception.tiling import Tiles, cut
 
-INFO = ModelInfo("test", ("car", "person"), 320, 0.25, 32, 0, 0.5, "none")
+INFO = ModelInfo("test", ("car", "person"), 320, 0.25, 32, 0, 0.5, "none", head=PLAIN_HEAD)
 # In a 960x540 frame cut 3x3: too small to see untiled, in an overlap, and across four tiles.
 OBJECTS = [[42, 42, 45, 45], [630, 60, 646, 80], [200, 120, 460, 260], [944, 524, 960, 540]]
 
@@ -31,7 +31,7 @@ class BrightPatches:
         self.rows = np.zeros((count, self.top_k, 6), np.float32)  # reused, as a GPU's outputs are
         return self.images
 
-    def run(self, min_score=0.0):
+    def run(self):
         self.runs += 1
         self.rows[:] = 0
         for rows, image in zip(self.rows, self.images, strict=True):
@@ -39,7 +39,7 @@ class BrightPatches:
             xywh = xywh[(xywh[:, 2:] >= 2).all(axis=1)][: self.top_k]
             rows[: len(xywh), :4] = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
             rows[: len(xywh), 4] = 0.9
-        return Candidates(self.rows[..., :4], self.rows[..., 4], self.rows[..., 5].astype(np.int32))
+        return maps_of(self.rows, self.images.shape[1], 2)
 
 
 def scene(objects=OBJECTS, scale=1):
@@ -167,4 +167,3 @@ def test_thousands_of_objects_survive_by_default_and_a_lower_limit_is_reported()
     assert_objects(tiled(), frame, crowd)
     assert not tiled(top_k=4000).detect(frame).saturated
     assert tiled(top_k=4000).detect(frame, Settings(max_boxes=2000)).saturated
-    assert tiled(top_k=300).detect(frame).saturated

@@ -7,12 +7,13 @@ import os
 from contextlib import closing
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from PIL import Image
 from ros_harness import Program
 from rosbags.highlevel import AnyReader
-from tensorrt_fixtures import real_builder  # noqa: F401
+from tensorrt_fixtures import assert_ends_at_its_maps, real_builder  # noqa: F401
 from torchvision.ops import box_iou
 
 from uavdet_ros.backends.choice import Choice, open_detector
@@ -81,7 +82,7 @@ def test_a_variant_trains_exports_builds_and_flies(
             found = [detector.detect(frame, SCORING).detections for frame in frames]
         assert score(crops.images, found, crops.class_names).ap50 > 90
 
-    assert real_builder(derive(ModelFile.load(path).graph, (384, 640), "fp16").SerializeToString())
+    assert_ends_at_its_maps(derive(ModelFile.load(path).graph, (384, 640), "fp16"), real_builder)
 
     arguments = [f"variant:={variant}", f"source:={crops.images[0].path.parent}", "record:=true"]
     command = ["ros2", "launch", "uavdet_ros", "detect.launch.py", *arguments]
@@ -98,7 +99,7 @@ def test_a_graph_that_differs_from_the_network_is_not_written(
     shipped_model, sample, tmp_path, monkeypatch
 ):
     network, description = load_weights(shipped_model.with_suffix(".safetensors"))
-    monkeypatch.setattr(exporter, "export_graph", lambda _: ModelFile.load(shipped_model).graph)
+    monkeypatch.setattr(exporter, "export_graph", lambda _: onnx.load(shipped_model))
     exporter.export(network, description, sample, tmp_path / "same.onnx")
     with torch.no_grad():
         for layer in network.head.boxes:

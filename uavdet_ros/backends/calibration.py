@@ -1,4 +1,4 @@
-"""Measures the range of each convolution's input on real frames, for INT8."""
+"""Measures the range of each convolution's input and each residual on real frames, for INT8."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,10 +7,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from uavdet_ros.backends.graphs import feature_convolutions
 from uavdet_ros.backends.onnx_runtime import open_session
-from uavdet_ros.model.model_file import INPUT, OUTPUTS
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.backends.quantisation import quantised_inputs
+from uavdet_ros.model.signature import INPUT
+from uavdet_ros.perception.backend import Level, to_levels
 from uavdet_ros.perception.detector import Detector
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.model_info import ModelInfo
@@ -19,7 +19,7 @@ from uavdet_ros.perception.model_info import ModelInfo
 def measure_ranges(
     graph: onnx.ModelProto, info: ModelInfo, frames: Iterable[Frame]
 ) -> dict[str, float]:
-    """Return the magnitude to clip at, by Conv node; with no frames, nothing."""
+    """Return the magnitude to clip at, by node name; with no frames, nothing."""
     recorder = _Recorder(graph)
     detector = Detector(recorder, info)
     for frame in frames:
@@ -39,7 +39,9 @@ class _Recorder:
     precision = "fp32"
 
     def __init__(self, graph: onnx.ModelProto) -> None:
-        self.inputs = {node.name: node.input[0] for node in feature_convolutions(graph.graph)}
+        self.inputs = {
+            node.name: node.input[index] for node, index in quantised_inputs(graph.graph)
+        }
         self.peaks: dict[str, list[float]] = defaultdict(list)
         self._tensors = sorted(set(self.inputs.values()))
         tapped = onnx.ModelProto()
@@ -51,11 +53,11 @@ class _Recorder:
         self._images = np.empty((1, height, width, 3), np.uint8)
         return self._images
 
-    def run(self, min_score: float = 0.0) -> Candidates:
-        outputs = self._session.run([*OUTPUTS, *self._tensors], {INPUT: self._images})
-        for name, values in zip(self._tensors, outputs[len(OUTPUTS) :], strict=True):
+    def run(self) -> list[Level]:
+        outputs, count = self._session.run(None, {INPUT: self._images}), len(self._tensors)
+        for name, values in zip(self._tensors, outputs[-count:], strict=True):
             self.peaks[name].append(float(max(values.max(), -values.min())))
-        return Candidates(*outputs[: len(OUTPUTS)])
+        return to_levels(outputs[:-count])
 
     def close(self) -> None:
         del self._session

@@ -115,12 +115,12 @@ def open_plan(plan: Plan, log: Log, may_build: bool = True) -> Detector:
 
         backend = TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log, may_build)
     else:
-        from uavdet_ros.backends.onnx_runtime import OnnxRuntimeBackend
+        from uavdet_ros.backends.onnx_backend import OnnxRuntimeBackend
         from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
 
         kind = OpenVinoBackend if plan.backend == "openvino" else OnnxRuntimeBackend
-        backend = kind(plan.model, plan.precision)
-        backend.input_buffer(*plan.opening_shape())  # a graph that cannot be compiled fails now
+        backend = kind(plan.model, plan.precision, log)
+        backend.input_buffer(*plan.opening_shape())  # a graph that cannot be used fails now
     return Detector(backend, plan.model.info, plan.input_size, plan.tiles)
 
 

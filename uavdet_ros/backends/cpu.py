@@ -1,17 +1,27 @@
-"""What the CPU runtimes share: a network compiled for each input shape in use."""
+"""What the CPU runtimes share: a network compiled and checked for each input shape in use."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.backends import cpu_cache
+from uavdet_ros.backends.probing import check_model, probe
 from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.host.boards import safer_precisions
 from uavdet_ros.memory import release_freed_memory
 from uavdet_ros.model.model_file import ModelFile
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.perception.backend import Level
 
-Network = Callable[[float], Candidates]  # of the lowest score wanted
+Network = Callable[[], list[Level]]
 _SHAPES_KEPT = 4  # a folder of photographs alternates between a few; a camera has one
+
+
+class _Compiled(NamedTuple):
+    images: NDArray[np.uint8]
+    network: Network
+    precision: str
 
 
 class CpuBackend:
@@ -19,13 +29,20 @@ class CpuBackend:
 
     name: str
 
-    def __init__(self, model: ModelFile, precision: str = "fp32") -> None:
+    def __init__(self, model: ModelFile, precision: str, log: Callable[[str], None]) -> None:
         self.model = model
         self.precision = precision
+        self._precisions = [each for each in safer_precisions(precision) if each != "fp16"]
+        self._log = log
         # In order of use: the current shape is last.
-        self._compiled: dict[tuple[int, int], tuple[NDArray[np.uint8], Network]] = {}
+        self._compiled: dict[tuple[int, int], _Compiled] = {}
 
-    def compile(self, images: NDArray[np.uint8]) -> Network:
+    @property
+    def version(self) -> str:
+        """The runtime's own."""
+        raise NotImplementedError
+
+    def compile(self, images: NDArray[np.uint8], precision: str) -> Network:
         """Return a function that runs the network on `images`, reading them in place."""
         raise NotImplementedError
 
@@ -35,25 +52,45 @@ class CpuBackend:
         self._compiled[shape] = self._compiled.pop(shape) if known else self._prepare(shape)
         if len(self._compiled) > _SHAPES_KEPT:
             del self._compiled[next(iter(self._compiled))]
-        return self._compiled[shape][0]
+        self.precision = self._compiled[shape].precision
+        return self._compiled[shape].images
 
-    def run(self, min_score: float = 0.0) -> Candidates:
-        _, network = next(reversed(self._compiled.values()))
-        return network(min_score)
+    def run(self) -> list[Level]:
+        return next(reversed(self._compiled.values())).network()
 
     def close(self) -> None:
         self._compiled.clear()
 
-    def _prepare(self, shape: tuple[int, int]) -> tuple[NDArray[np.uint8], Network]:
-        images = np.zeros((1, *shape, 3), np.uint8)
+    def cache_entry(self, images: NDArray[np.uint8], precision: str) -> cpu_cache.Entry:
+        return cpu_cache.Entry(self.name, self.version, self.model.sha256, images.shape, precision)
+
+    def _prepare(self, shape: tuple[int, int]) -> _Compiled:
+        """Return the first precision that passes the probe, now or at an earlier start."""
+        images, size = np.zeros((1, *shape, 3), np.uint8), f"{shape[1]}x{shape[0]}"
+        for precision in self._precisions:
+            entry = self.cache_entry(images, precision)
+            verdict = entry.read("verdict")  # empty: it passed
+            if not verdict:
+                network = self._compile(images, precision, size)
+                if verdict is None:
+                    check_model(self.model)
+                    verdict = (probe(self.model, images, network, precision) or "").encode()
+                    entry.write("verdict", verdict)
+                release_freed_memory()
+                if not verdict:
+                    return _Compiled(images, network, precision)
+            refusal = f"{self.name} computes {size} wrongly in {precision}: {verdict.decode()}"
+            if precision != self._precisions[-1]:
+                self._log(f"Using a safer precision, as {refusal}")
+        raise UavdetError(f"{refusal}; try another backend")
+
+    def _compile(self, images: NDArray[np.uint8], precision: str, size: str) -> Network:
         try:
-            network = self.compile(images)
+            return self.compile(images, precision)
         except UavdetError:
             raise
         except Exception as error:  # the runtimes' errors share no narrower base
             raise UavdetError(
-                f"{self.name} cannot compile {self.model.path} for {shape[1]}x{shape[0]} "
+                f"{self.name} cannot compile {self.model.path} for {size} "
                 f"({one_line(error)}); export the model again, or try another backend"
             ) from error
-        release_freed_memory()
-        return images, network

@@ -1,4 +1,4 @@
-"""ONNX Runtime on the CPU: runs anywhere, and is the reference for the other backends."""
+"""ONNX Runtime's sessions, which fold graphs and are the reference for every backend."""
 
 import os
 from pathlib import Path
@@ -8,11 +8,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from uavdet_ros.backends.cpu import CpuBackend, Network
 from uavdet_ros.host.packages import require_working_onnxruntime
 from uavdet_ros.host.system import Host
-from uavdet_ros.model.model_file import INPUT, OUTPUTS
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.model.signature import INPUT
+from uavdet_ros.perception.backend import Level, to_levels
 
 
 def with_shape(graph: onnx.ModelProto, height: int, width: int, batch: int = 1) -> onnx.ModelProto:
@@ -29,18 +28,28 @@ def with_shape(graph: onnx.ModelProto, height: int, width: int, batch: int = 1) 
     return fixed
 
 
-def open_session(graph: onnx.ModelProto, save_folded: Path | None = None) -> Any:
-    """Return an InferenceSession; `save_folded` receives the graph with constants folded."""
+def import_onnxruntime() -> Any:
     require_working_onnxruntime(Host.identify())
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library starts
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(
+    graph: onnx.ModelProto, save_folded: Path | None = None, optimise: bool = True
+) -> Any:
+    """Return an InferenceSession; `save_folded` receives the graph with constants folded."""
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # errors arrive as exceptions
     # Left alone it pins a thread to every core of the host, even those denied to this process.
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_cpu_mem_arena = False
     if save_folded is not None:
         # Higher levels bring in operators that only ONNX Runtime knows.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -54,14 +63,6 @@ def open_session(graph: onnx.ModelProto, save_folded: Path | None = None) -> Any
     )
 
 
-def reference_outputs(graph: onnx.ModelProto, rgb: NDArray[np.uint8]) -> Candidates:
-    """Run the graph as stored, in fp32, on one (H, W, 3) picture."""
-    return Candidates(*open_session(graph).run(OUTPUTS, {INPUT: rgb[None]}))
-
-
-class OnnxRuntimeBackend(CpuBackend):
-    name = "onnxruntime"
-
-    def compile(self, images: NDArray[np.uint8]) -> Network:
-        session = open_session(with_shape(self.model.graph, *images.shape[1:3]))
-        return lambda _min_score: Candidates(*session.run(OUTPUTS, {INPUT: images}))
+def reference_maps(graph: onnx.ModelProto, rgb: NDArray[np.uint8]) -> list[Level]:
+    """Run a graph node by node, as it is written, on one (H, W, 3) image."""
+    return to_levels(open_session(graph, optimise=False).run(None, {INPUT: rgb[None]}))

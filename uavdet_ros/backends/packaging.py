@@ -1,17 +1,24 @@
 """Turns an exported graph into a model file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from uavdet_ros.backends.calibration import measure_ranges
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.onnx_runtime import open_session, reference_maps
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
-from uavdet_ros.model.model_file import MAX_TOP_K, METADATA_KEY, check_signature, describe
-from uavdet_ros.model.probe import Probe, disagreement, draw_probe
+from uavdet_ros.model.heads import cut_at_maps
+from uavdet_ros.model.model_file import serialise
+from uavdet_ros.model.probe import PROBE_SHAPE, KnownBoxes, disagreement, probe_png
+from uavdet_ros.model.signature import INPUT
+from uavdet_ros.perception.backend import Level
+from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame, input_shape
 from uavdet_ros.perception.model_info import ModelInfo
 
@@ -19,24 +26,36 @@ _IR_VERSION = 8  # enough for opset 18, and old enough for JetPack 6's runtimes
 
 
 def write_model_file(
-    path: Path, graph: onnx.ModelProto, info: ModelInfo, calibration_frames: Iterable[Frame]
+    path: Path,
+    graph: onnx.ModelProto,
+    info: ModelInfo,
+    calibration_frames: Iterable[Frame],
+    network: Callable[[NDArray[np.uint8]], list[Level]] | None = None,
 ) -> None:
-    """Write the graph with its description, INT8 ranges and probe. `graph` is left unchanged."""
-    check_signature(graph)
+    """Write the graph with its description, INT8 ranges and probe. `graph` is left unchanged.
+
+    `network` gives the maps that the graph must give for an RGB image.
+    """
     graph = _tidied(graph)
-    info = replace(info, int8_ranges=measure_ranges(graph, info, calibration_frames))
+    cut = deepcopy(graph)
+    cut_at_maps(cut, len(info.class_names))
 
-    probe = Probe(draw_probe(), input_shape(16, 9, info.input_size, info.stride_multiple))
-    outputs = reference_outputs(graph, probe.picture(*probe.shape))
-    if outputs.scores.shape[1] > MAX_TOP_K:
-        raise UavdetError(f"the graph gives {outputs.scores.shape[1]} boxes; keep {MAX_TOP_K}")
-    if disagreement(outputs, outputs, "fp32"):
-        raise UavdetError("the network's outputs are zero or not finite; export another checkpoint")
+    height, width = PROBE_SHAPE
+    shape = input_shape(width, height, min(width, info.input_size), info.stride_multiple)
+    known = KnownBoxes(probe_png(), shape, Detections.empty())
+    rgb = known.image()
+    outputs = open_session(graph).run(None, {INPUT: rgb[None]})
+    known = replace(known, boxes=Detections(*(each[0] for each in outputs)))
+    maps = reference_maps(cut, rgb)
+    if fault := known.missing_from(maps, info.head):
+        raise UavdetError(f"the network is unusable: {fault}; export another checkpoint")
+    # The stored weights are rounded to fp16, so that is the precision to expect.
+    if network and (fault := disagreement(maps, network(rgb), "fp16")):
+        raise UavdetError(f"the exported graph is not the network: {fault}; nothing was written")
 
-    description = describe(graph, info, replace(probe, outputs=outputs))
-    graph.metadata_props.add(key=METADATA_KEY, value=description)
+    info = replace(info, int8_ranges=measure_ranges(cut, info, calibration_frames))
     with atomic_path(Path(path)) as partial:
-        partial.write_bytes(graph.SerializeToString())
+        partial.write_bytes(serialise(graph, info, known))
 
 
 def _tidied(source: onnx.ModelProto) -> onnx.ModelProto:

@@ -9,6 +9,7 @@ import numpy as np
 
 from uavdet_ros.backends.choice import Choice, Log, Plan, build_ahead, open_plan, resolve
 from uavdet_ros.model.catalogue import installed_models
+from uavdet_ros.model.probe import probe_image
 from uavdet_ros.perception.detector import MIN_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 
@@ -66,7 +67,7 @@ def measure(plan: Plan, camera: tuple[int, int], rate_hz: float, frames: int, lo
     """
     if plan.backend == "tensorrt":
         build_ahead(plan, camera, log)
-    frame = Frame(plan.model.probe.picture(camera[1], camera[0]), "rgb")
+    frame = Frame(probe_image(camera[1], camera[0]), "rgb")
     period_s = min(1 / rate_hz, _LONGEST_PAUSE_S)
     times_ms: list[tuple[float, float]] = []
     with closing(open_plan(plan, log)) as detector:

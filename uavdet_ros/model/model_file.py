@@ -8,13 +8,15 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uavdet_ros.errors import UavdetError, one_line
-from uavdet_ros.model.probe import Probe
+from uavdet_ros.model.probe import KnownBoxes
+from uavdet_ros.model.signature import INPUT, STORED_OUTPUTS, dimensions
+from uavdet_ros.perception.decoding import Head
 from uavdet_ros.perception.model_info import ModelInfo, within
 from uavdet_ros.perception.tiling import InputShape
 
@@ -23,10 +25,10 @@ if TYPE_CHECKING:
 
 METADATA_KEY = "uavdet"
 FORMAT_VERSION = 1
-INPUT = "images"
-OUTPUTS = ("boxes", "scores", "classes")
-MAX_TOP_K = 3840  # the limit of TensorRT's TopK
 MAX_FILE_BYTES = 2**30
+_STORED_FIELDS = [entry.name for entry in fields(ModelInfo) if entry.name != "head"]
+_UNSEALED = b"0" * 64  # stands for the file's hash while that is taken
+_REMEDY = "copy or export it again"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,27 +36,37 @@ class ModelFile:
     path: Path
     sha256: str
     info: ModelInfo
-    probe: Probe
-    graph: onnx.ModelProto = field(repr=False)  # takes INPUT and gives OUTPUTS
+    graph: onnx.ModelProto = field(repr=False)  # cut off at the heads' maps
+    stored_boxes: KnownBoxes | None  # None in an Ultralytics export
 
     @classmethod
     def load(cls, path: Path | str) -> ModelFile:
         """Read and check a uavdet model, or an Ultralytics ONNX export."""
+        from uavdet_ros.model import ultralytics_export
+        from uavdet_ros.model.heads import cut_at_maps
+
         path = Path(path).expanduser().absolute()
         content = _read(path)
         try:
-            graph = _parse(content)
+            graph, boxes = _parse(content), None
             metadata = {entry.key: entry.value for entry in graph.metadata_props}
             if METADATA_KEY in metadata:
-                info, probe = _read_description(metadata[METADATA_KEY], graph)
+                info, boxes = _read_description(metadata[METADATA_KEY], graph, content)
+                _check_signature(graph)
+                box_channels = cut_at_maps(graph, len(info.class_names))
+                info = replace(info, head=Head.of_uavdet(box_channels, info.nms_iou is not None))
             else:
-                from uavdet_ros.model.ultralytics_export import adapt
-
-                graph, info, probe = adapt(graph, metadata)
-            check_signature(graph)
+                info = ultralytics_export.adapt(graph, metadata)
         except UavdetError as error:
             raise UavdetError(f"cannot use the model {path}: {error}") from error
-        return cls(path, hashlib.sha256(content).hexdigest(), info, probe, graph)
+        del graph.metadata_props[:]
+        return cls(path, hashlib.sha256(content).hexdigest(), info, graph, boxes)
+
+    def known_boxes(self, run: Callable[[onnx.ModelProto, dict[str, Any]], Any]) -> KnownBoxes:
+        """Return boxes from the file's own decoding. `run` computes them if none is stored."""
+        from uavdet_ros.model.ultralytics_export import own_boxes
+
+        return self.stored_boxes or own_boxes(_parse(_read(self.path)), self.info, run)
 
     @property
     def fixed_shape(self) -> tuple[int, int] | None:
@@ -68,29 +80,30 @@ class ModelFile:
         return InputShape(*(self.fixed_shape or shape[:2]), batch)
 
 
-def describe(graph: onnx.ModelProto, info: ModelInfo, probe: Probe) -> str:
-    """Return the metadata entry that makes `graph` a model file."""
-    description = {entry.name: getattr(info, entry.name) for entry in fields(info)}
-    description.update(
-        int8_ranges=dict(info.int8_ranges),
-        weights_sha256=_weights_sha256(graph),
-        probe=probe.to_json(),
-    )
-    return json.dumps({"format": FORMAT_VERSION, **description}, separators=(",", ":"))
+def serialise(graph: onnx.ModelProto, info: ModelInfo, boxes: KnownBoxes) -> bytes:
+    """Return the content of a model file. The description is added to `graph`."""
+    _check_signature(graph)
+    description = {
+        "format": FORMAT_VERSION,
+        **{name: getattr(info, name) for name in _STORED_FIELDS},
+        "int8_ranges": dict(info.int8_ranges),
+        "weights_sha256": _weights_sha256(graph),
+        "probe": boxes.to_json(),
+        "file_sha256": _UNSEALED.decode(),
+    }
+    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(description, separators=(",", ":")))
+    content: bytes = graph.SerializeToString()
+    before, _, after = content.rpartition(_UNSEALED)
+    return before + hashlib.sha256(content).hexdigest().encode() + after
 
 
-def dimensions(value: onnx.ValueInfoProto) -> list[int]:
-    """Return a tensor's shape, with 0 for each dynamic dimension."""
-    return [max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim]
-
-
-def check_signature(graph: onnx.ModelProto) -> None:
+def _check_signature(graph: onnx.ModelProto) -> None:
     from onnx import TensorProto
 
     expected = [
         (INPUT, TensorProto.UINT8, 4),
         *zip(
-            OUTPUTS,
+            STORED_OUTPUTS,
             (TensorProto.FLOAT, TensorProto.FLOAT, TensorProto.INT32),
             (3, 2, 2),
             strict=True,
@@ -158,8 +171,14 @@ def _weights_sha256(graph: onnx.ModelProto) -> str:
     return digest.hexdigest()
 
 
-def _read_description(text: str, graph: onnx.ModelProto) -> tuple[ModelInfo, Probe]:
-    remedy = "copy or export it again"
+def _is_whole(content: bytes, digest: str) -> bool:
+    before, _, after = content.rpartition(digest.encode())
+    return hashlib.sha256(before + _UNSEALED + after).hexdigest() == digest
+
+
+def _read_description(
+    text: str, graph: onnx.ModelProto, content: bytes
+) -> tuple[ModelInfo, KnownBoxes]:
     try:
         stored = json.loads(text)
         version = stored["format"]
@@ -170,18 +189,21 @@ def _read_description(text: str, graph: onnx.ModelProto) -> tuple[ModelInfo, Pro
                 f"it has format {version}, and this uavdet reads up to {FORMAT_VERSION}; "
                 "update uavdet"
             )
-        if stored["weights_sha256"] != _weights_sha256(graph):
-            raise UavdetError(f"its weights have changed since it was exported; {remedy}")
-        values = {entry.name: stored[entry.name] for entry in fields(ModelInfo)}
-        probe = Probe.from_json(stored["probe"])
+        if "file_sha256" in stored:
+            if not _is_whole(content, stored["file_sha256"]):
+                raise UavdetError(f"it has changed since it was exported; {_REMEDY}")
+        elif stored["weights_sha256"] != _weights_sha256(graph):
+            raise UavdetError(f"its weights have changed since it was exported; {_REMEDY}")
+        values = {name: stored[name] for name in _STORED_FIELDS}
+        boxes = KnownBoxes.from_json(stored["probe"])
     except KeyError as error:
-        raise UavdetError(f"its description lacks {error}; {remedy}") from error
+        raise UavdetError(f"its description lacks {error}; {_REMEDY}") from error
     except Exception as error:
         if isinstance(error, UavdetError):
             raise
         # JSON, base64, NumPy and OpenCV each reject damaged values in their own way.
-        raise UavdetError(f"its description is corrupt ({one_line(error)}); {remedy}") from error
+        raise UavdetError(f"its description is corrupt ({one_line(error)}); {_REMEDY}") from error
     try:
-        return ModelInfo(**values), probe
+        return ModelInfo(**values), boxes
     except UavdetError as error:
-        raise UavdetError(f"{error}; {remedy}") from error
+        raise UavdetError(f"{error}; {_REMEDY}") from error

@@ -1,6 +1,7 @@
-"""A picture with known outputs, by which an engine proves that it computes the model."""
+"""An image on which a backend proves that it computes the model, and the comparisons that do it."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,142 +9,148 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.paths import share_dir
+from uavdet_ros.perception.backend import Level
+from uavdet_ros.perception.decoding import Head, boxes_at, logit
+from uavdet_ros.perception.detections import Detections
 
-STORED_CANDIDATES = 256
-_COMPARED_CANDIDATES = 32
+PROBE_SHAPE = (384, 640)
+STORED_BOXES = 256
+_COMPARED_BOXES = 32
 _LARGEST_SIDE_PX = 8192
 
 
-@dataclass(frozen=True, eq=False)
-class Probe:
-    png: bytes
-    shape: tuple[int, int]  # the (height, width) at which `outputs` were taken
-    outputs: Candidates | None = None
+def probe_png() -> bytes:
+    """Return a simulated car park with small people, cars and a large van."""
+    return (share_dir() / "assets/probe.png").read_bytes()
 
-    def picture(self, height: int, width: int) -> NDArray[np.uint8]:
-        """Return the RGB input at any size: by indexing, so that every machine gets the same."""
-        small = cv2.imdecode(np.frombuffer(self.png, np.uint8), cv2.IMREAD_COLOR)
-        if small is None:
-            raise ValueError("the probe is not a picture")
-        rows = np.arange(height) * small.shape[0] // height
-        columns = np.arange(width) * small.shape[1] // width
-        return np.ascontiguousarray(small[rows][:, columns, ::-1], np.uint8)
+
+def probe_image(height: int, width: int) -> NDArray[np.uint8]:
+    """Return the probe in RGB: shrunk to fit, or repeated so that its objects keep their size."""
+    rgb = _scaled(probe_png(), min(height, PROBE_SHAPE[0]), min(width, PROBE_SHAPE[1]))
+    return np.pad(rgb, ((0, height - len(rgb)), (0, width - rgb.shape[1]), (0, 0)), "symmetric")
+
+
+def _scaled(png: bytes, height: int, width: int) -> NDArray[np.uint8]:
+    """Scale by indexing, so that every machine gets the same bytes."""
+    bgr = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
+    if bgr is None:
+        raise ValueError("the probe is not an image")
+    rows = np.arange(height) * bgr.shape[0] // height
+    columns = np.arange(width) * bgr.shape[1] // width
+    return np.ascontiguousarray(bgr[rows][:, columns, ::-1], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class KnownBoxes:
+    """An image, and the best boxes that a file's whole graph gave for it."""
+
+    png: bytes
+    shape: tuple[int, int]  # the input's height and width
+    boxes: Detections
+
+    def image(self) -> NDArray[np.uint8]:
+        return _scaled(self.png, *self.shape)
 
     def to_json(self) -> dict[str, Any]:
-        assert self.outputs is not None
-        xyxy, scores, classes = (array[0, :STORED_CANDIDATES] for array in self.outputs)
+        boxes = self.boxes[:STORED_BOXES]
         return {
             "png": base64.b64encode(self.png).decode(),
             "height": self.shape[0],
             "width": self.shape[1],
-            "boxes": xyxy.astype(float).round(3).tolist(),
-            "scores": scores.tolist(),
-            "classes": classes.tolist(),
+            "boxes": boxes.xyxy.astype(float).round(3).tolist(),
+            "scores": boxes.scores.tolist(),
+            "classes": boxes.classes.tolist(),
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Probe":
-        outputs = Candidates(
-            np.array([stored["boxes"]], np.float32),
-            np.array([stored["scores"]], np.float32),
-            np.array([stored["classes"]], np.int32),
-        )
-        count = len(stored["scores"])
-        if [array.shape for array in outputs] != [(1, count, 4), (1, count), (1, count)]:
-            raise ValueError("the probe's outputs are empty or differ in length")
+    def from_json(cls, stored: dict[str, Any]) -> "KnownBoxes":
+        boxes = Detections(stored["boxes"], stored["scores"], stored["classes"])
         shape = (stored["height"], stored["width"])
         if not all(isinstance(side, int) and 0 < side <= _LARGEST_SIDE_PX for side in shape):
             raise ValueError(f"the probe's shape is {shape}")
-        probe = cls(base64.b64decode(stored["png"], validate=True), shape, outputs)
-        probe.picture(1, 1)
-        return probe
+        png = base64.b64decode(stored["png"], validate=True)
+        _scaled(png, 1, 1)
+        return cls(png, shape, boxes)
 
+    def missing_from(self, levels: Sequence[Level], head: Head) -> str | None:
+        """Say how many of the best boxes no cell of this image's maps predicts, or return None.
 
-def draw_probe() -> bytes:
-    """Return a PNG of roads with vehicles and people, seen from above."""
-    random = np.random.RandomState(0)
-    height, width = 368, 640
-    patches = random.randint(-12, 13, (height // 16, width // 16, 1)) + np.array([78, 112, 96])
-    bgr = patches.repeat(16, 0).repeat(16, 1).astype(np.uint8)
-    paints = [(240, 240, 240), (40, 36, 34), (45, 40, 185), (205, 200, 195), (160, 85, 40)]
-    for road in range(14, height - 70, 90):
-        bgr[road : road + 66] = random.randint(104, 134)
-        for lane in (road, road + 22, road + 44):
-            bgr[lane, np.arange(width) % 24 < 12] = 215
-            for slot in range(8, width - 48, 52):
-                length = random.randint(14, 38)
-                x, y = slot + random.randint(50 - length), lane + random.randint(2, 5)
-                _draw_car(
-                    bgr[y : y + length * 2 // 5 + 3, x : x + length], random.choice(5), paints
-                )
-        for x in random.randint(4, width - 4, 10):
-            y = road + random.randint(68, 78)
-            bgr[y : y + 2, x + 1 : x + 3] = 35
-            bgr[y + 2 : y + 6, x : x + 4] = paints[random.choice(5)]
-            bgr[y + 6 : y + 10, x + 1 : x + 3] = 50
-    return bytes(cv2.imencode(".png", bgr, [cv2.IMWRITE_PNG_COMPRESSION, 9])[1])
-
-
-def _draw_car(area: NDArray[np.uint8], paint: int, paints: list[tuple[int, int, int]]) -> None:
-    length = area.shape[1]
-    area[2:, 1:] = 48  # shadow
-    body = area[:-2, :-1]
-    body[1:-1], body[:, 2:-2] = paints[paint], paints[paint]
-    body[1:-1, length // 6 : length * 3 // 4] = (62, 52, 44)  # glass
-    body[2:-2, length * 3 // 10 : length * 6 // 10] = paints[paint]  # roof
+        Rounding reorders near ties and moves peaks, so neither rank nor peak is compared.
+        """
+        known, tolerance = self.boxes[:_COMPARED_BOXES], TOLERANCES["fp32"].worst
+        if not (known.scores > 0).any() or not np.isfinite(known.xyxy).all():
+            return "its boxes are zero or not finite"
+        found = np.zeros(len(known), bool)
+        for level in levels:
+            table = level.logits.reshape(-1, level.logits.shape[3])
+            for index in np.flatnonzero(~found & (known.classes < table.shape[1])):
+                score, logits = float(known.scores[index]), table[:, known.classes[index]]
+                alike = np.zeros(len(logits), bool)
+                for penalty in (0, head.runner_up_penalty):
+                    gap = np.minimum(logits - penalty, logit(0.999)) - logit(min(score, 0.999))
+                    alike |= np.abs(gap) <= tolerance
+                if len(cells := np.flatnonzero(alike)):
+                    xyxy, box = boxes_at(level, 0, cells, self.shape[0], head), known.xyxy[index]
+                    room_px = max(0.5, 0.02 * (box[2:] - box[:2]).max())
+                    found[index] = np.abs(xyxy - box).max(axis=1).min() <= room_px
+        if found.all():
+            return None
+        return f"its maps give only {found.sum()} of its {len(known)} best boxes"
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    logit: float  # between scores, on the scale at which a network's rounding errors add up
-    box: float  # between coordinates, as a share of the box's longer side
-    matched: float  # the share of candidates that must find their like
+    """Errors that a map may have, in units of its own standard deviation.
+
+    A flat map, as a barely trained network has, counts as having the smallest spread.
+    """
+
+    typical: float  # the root mean square in each channel
+    worst: float  # of any one value
 
 
 TOLERANCES = {
-    "fp32": Tolerance(logit=0.05, box=0.03, matched=0.9),
-    "fp16": Tolerance(logit=0.15, box=0.05, matched=0.9),
-    "int8": Tolerance(logit=1.0, box=0.25, matched=0.7),
+    "fp32": Tolerance(typical=0.005, worst=0.03),
+    "fp16": Tolerance(typical=0.06, worst=0.6),
+    "int8": Tolerance(typical=0.5, worst=4.0),
 }
+_SMALLEST_SPREAD = 0.25
 
 
-def disagreement(found: Candidates, reference: Candidates, precision: str) -> str | None:
-    """Say how an engine's raw outputs depart from the reference, or return None if they agree.
-
-    No score threshold applies, so there is always something to compare. Rounding reorders
-    near ties, so each of the best candidates may find its like anywhere on the other side.
-    """
-    if not _is_sound(reference):
-        return "the reference outputs are empty, so they prove nothing"
-    if not _is_sound(found):
-        return "its outputs are empty, zero or not finite"
+def disagreement(
+    found: Sequence[Level], reference: Sequence[Level], precision: str, image: int = 0
+) -> str | None:
+    """Compare every value of one image's maps with the reference's, and name the first fault."""
+    shapes = [[level.logits.shape[1:] for level in each] for each in (found, reference)]
+    if shapes[0] != shapes[1]:
+        return f"its maps have the shapes {shapes[0]}, not {shapes[1]}"
     tolerance = TOLERANCES[precision]
-    for ours, theirs, whose in ((reference, found, "reference's"), (found, reference, "engine's")):
-        matched = _matched(ours, theirs, tolerance)
-        if matched.mean() < tolerance.matched:
-            return f"only {matched.sum()} of the {whose} {len(matched)} best boxes have a match"
+    for ours, theirs in zip(found, reference, strict=True):
+        cells, size = np.arange(theirs.best.size), "{2}x{1}".format(*theirs.best.shape)
+        logits = ours.logits[image].reshape(len(cells), -1)
+        maps = {
+            "class": (logits, theirs.logits.reshape(len(cells), -1)),
+            "box": (ours.box_codes(cells + image * len(cells)), theirs.box_codes(cells)),
+        }
+        for kind, (values, expected) in maps.items():
+            if not np.isfinite(expected).all():
+                return f"the reference's {size} {kind} map is not finite, so it proves nothing"
+            typical, worst = map_errors(values, expected)
+            if not (typical <= tolerance.typical and worst <= tolerance.worst):
+                return (
+                    f"its {size} {kind} map is out by {typical:.2g} standard deviations, and by "
+                    f"{worst:.2g} at worst, where {precision} may be out by {tolerance.typical} "
+                    f"and {tolerance.worst}"
+                )
+        if not np.abs(ours.best[image].ravel() - logits.max(axis=1)).max() <= 0.02:
+            return f"its {size} map of best scores does not follow from its class map"
     return None
 
 
-def _is_sound(outputs: Candidates) -> bool:
-    return bool(
-        np.isfinite(outputs.xyxy).all()
-        and np.isfinite(outputs.scores).all()
-        and (outputs.scores > 0).any()
-        and outputs.xyxy.any()
-    )
-
-
-def _matched(ours: Candidates, theirs: Candidates, tolerance: Tolerance) -> NDArray[np.bool_]:
-    xyxy, scores, classes = (array[0, :_COMPARED_CANDIDATES, None] for array in ours)
-    side = (xyxy[..., 2:] - xyxy[..., :2]).max(-1)
-    alike = np.abs(xyxy - theirs.xyxy).max(-1) <= np.maximum(tolerance.box * side, 0.5)
-    alike &= np.abs(_logit(scores) - _logit(theirs.scores)) <= tolerance.logit
-    alike &= classes == theirs.classes
-    return np.asarray(alike.any(axis=1))
-
-
-def _logit(scores: NDArray[Any]) -> NDArray[np.float32]:
-    clipped = scores.clip(1e-12, 0.999)
-    return np.asarray(np.log(clipped / (1 - clipped)), np.float32)
+def map_errors(values: NDArray[np.float32], expected: NDArray[np.float32]) -> tuple[float, float]:
+    """Return the typical and the worst error of (cells, channels), as `Tolerance` measures them."""
+    spread = max(float(np.sqrt(expected.var(axis=0, dtype=np.float64).mean())), _SMALLEST_SPREAD)
+    with np.errstate(invalid="ignore", over="ignore"):
+        errors = np.abs(values - expected) / spread
+        return float(np.sqrt(np.square(errors).mean(axis=0).max())), float(errors.max())

@@ -1,20 +1,34 @@
 """What the detector needs from an inference runtime."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+BoxCodes = Callable[[NDArray[np.intp]], NDArray[np.float32]]
 
-class Candidates(NamedTuple):
-    """A network's K best boxes for each of N images, best first, in input pixels."""
 
-    xyxy: NDArray[np.float32]  # (N, K, 4)
-    scores: NDArray[np.float32]  # (N, K)
-    classes: NDArray[np.int32]  # (N, K)
+class Level(NamedTuple):
+    """The head's maps at one stride, for N images."""
 
-    def of(self, images: slice) -> "Candidates":
-        return Candidates(self.xyxy[images], self.scores[images], self.classes[images])
+    best: NDArray[np.float32]  # (N, H, W), each cell's highest logit
+    logits: NDArray[np.float32]  # (N, H, W, classes)
+    # Gives (cells, channels) for cells counted row by row through all the images. It is a
+    # function so that a runtime can put off a costly box branch until it knows where to run it.
+    box_codes: BoxCodes
+
+
+def to_levels(outputs: Sequence[NDArray[np.float32]]) -> list[Level]:
+    """Group a network's outputs, which are the best logits, logits and box codes of each level."""
+    return [
+        Level(best, logits, _rows_of(codes.reshape(best.size, -1)))
+        for best, logits, codes in zip(outputs[0::3], outputs[1::3], outputs[2::3], strict=True)
+    ]
+
+
+def _rows_of(table: NDArray[np.float32]) -> BoxCodes:
+    return lambda cells: table.take(cells, axis=0)
 
 
 class Backend(Protocol):
@@ -31,12 +45,8 @@ class Backend(Protocol):
         for as long as the shape stays the same.
         """
 
-    def run(self, min_score: float = 0.0) -> Candidates:
-        """Run the network on the input buffer. The result is valid until the next call.
-
-        A runtime may leave out candidates that score below `min_score`, but for one. K then
-        varies, and K candidates that all pass still mean that the top-K overflowed.
-        """
+    def run(self) -> list[Level]:
+        """Run the network on the input buffer. The result is valid until the next call."""
 
     def close(self) -> None:
         """Free the runtime's memory."""

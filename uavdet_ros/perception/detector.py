@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.backend import Backend
+from uavdet_ros.perception.decoding import MAX_CANDIDATES, decode
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame, scaled_shape
 from uavdet_ros.perception.model_info import ModelInfo
@@ -48,7 +49,7 @@ DEFAULT_SETTINGS = Settings()
 
 class Result(NamedTuple):
     detections: Detections  # source pixels, best first
-    saturated: bool  # objects may be missing because of max_boxes or the model's top-K
+    saturated: bool  # objects may be missing because of max_boxes or MAX_CANDIDATES
     prepare_ms: float
     network_ms: float
     merge_ms: float
@@ -61,9 +62,10 @@ class Look(NamedTuple):
     views: Indices  # each candidate's
     rectangles: NDArray[np.int64]  # each view's left, top, right and bottom in the frame
     placements: NDArray[np.int64]  # the same in the network's input
-    overflow_score: float  # the top-K may have left out candidates up to this score
+    overflow_score: float  # the decoder may have left out candidates up to this score
     prepare_ms: float
     network_ms: float
+    decode_ms: float
 
 
 class Detector:
@@ -109,7 +111,7 @@ class Detector:
 
     def look(self, frame: Frame, min_score: float) -> Look:
         """Run the network. What it finds can be merged at any threshold from `min_score` up."""
-        started, network_s = perf_counter(), 0.0
+        started, network_s, decode_s = perf_counter(), 0.0, 0.0
         grid = self.tiles.lay_out(frame.width, frame.height, self.input_size)
         asked = grid.input_shape(self.info.stride_multiple)
         images = self.backend.input_buffer(*asked)
@@ -124,21 +126,21 @@ class Detector:
                 antialias = len(views) == 1 or view is not views[0]
                 placements.append(self._place(view, image, size, antialias))
             prepared = perf_counter()
-            outputs = self.backend.run(min_score)
-            network_s += perf_counter() - prepared
-            # The next run writes over its outputs.
-            parts += [[each[i].copy() for each in outputs] for i in range(len(batch))]
-        xyxy, scores, classes = map(np.concatenate, zip(*parts, strict=True))
-        counts = [len(part[1]) for part in parts]
-        overflow_score = max((float(part[1][-1]) for part in parts if len(part[1])), default=-1.0)
+            levels, ran = self.backend.run(), perf_counter()
+            for image in range(len(batch)):
+                parts.append(decode(levels, image, images.shape[1], self.info.head, min_score))
+            network_s += ran - prepared
+            decode_s += perf_counter() - ran
+        overflowed = (float(part.scores[-1]) for part in parts if len(part) == MAX_CANDIDATES)
         return Look(
-            Detections(xyxy, scores, classes),
-            np.arange(len(views)).repeat(counts),
+            Detections.concatenate(parts),
+            np.arange(len(views)).repeat([len(part) for part in parts]),
             rectangles,
             np.array(placements),
-            overflow_score,
-            prepare_ms=(perf_counter() - started - network_s) * 1e3,
+            max(overflowed, default=-1.0),
+            prepare_ms=(perf_counter() - started - network_s - decode_s) * 1e3,
             network_ms=network_s * 1e3,
+            decode_ms=decode_s * 1e3,
         )
 
     def merge(self, look: Look, settings: Settings = DEFAULT_SETTINGS) -> Result:
@@ -158,7 +160,7 @@ class Detector:
             len(found) > max_boxes or look.overflow_score >= threshold,
             look.prepare_ms,
             look.network_ms,
-            merge_ms=(perf_counter() - started) * 1e3,
+            merge_ms=look.decode_ms + (perf_counter() - started) * 1e3,
         )
 
     def close(self) -> None:
@@ -202,7 +204,6 @@ class Detector:
             usable = np.isfinite(x1 + y1 + x2 + y2 + scores)
         usable &= np.minimum(x2, right) > np.maximum(x1, left)
         usable &= np.minimum(y2, bottom) > np.maximum(y1, top)
-        usable &= (classes >= 0) & (classes < class_count)
         kept = np.flatnonzero(usable)
         if self.info.nms_iou is not None:
             groups = (views * class_count + classes)[kept]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.perception.decoding import Head
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class ModelInfo:
     pad_value: int
     nms_iou: float | None  # None: the network needs no NMS
     training_data: str
-    # The largest magnitude of each convolution's input, by the name of its node.
+    # The largest magnitude of each convolution's input and each residual, by its node's name.
     int8_ranges: Mapping[str, float] = field(default_factory=dict)
     pad_centred: bool = False  # False: the frame goes in the input's top-left corner
+    head: Head = field(default_factory=Head)  # read from the graph; the rest is stored beside it
 
     def __post_init__(self) -> None:
         names, ranges = self.class_names, self.int8_ranges

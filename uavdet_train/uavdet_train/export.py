@@ -11,12 +11,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch.export import Dim
 
-from uavdet_ros.backends.onnx_runtime import reference_outputs
 from uavdet_ros.backends.packaging import write_model_file
 from uavdet_ros.datasets.labelled import LabelledSet
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.model.probe import disagreement
-from uavdet_ros.perception.detector import MAX_INPUT_SIZE, Detector
+from uavdet_ros.perception.detector import MAX_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 from uavdet_train.blocks.conv import fuse
 from uavdet_train.data.store import load_rgb
@@ -65,14 +62,8 @@ def _halve_weights(graph: onnx.GraphProto) -> None:
 
 
 def export(network: Network, description: Description, data: LabelledSet, path: Path) -> None:
-    """Write the model file, with INT8 ranges from `data`, if it gives PyTorch's boxes."""
+    """Write the model file, with INT8 ranges from `data`, if it gives PyTorch's maps."""
     graph, info = export_graph(network), model_info(network, description)
     spacing = -(-len(data.images) // CALIBRATION_FRAMES)
     frames = [Frame(load_rgb(image), "rgb") for image in data.images[::spacing]]
-
-    pytorch = TorchBackend(network)
-    Detector(pytorch, info).detect(frames[0])
-    # The stored weights are rounded to fp16, so that is the precision to expect.
-    if fault := disagreement(reference_outputs(graph, pytorch.buffer[0]), pytorch.run(), "fp16"):
-        raise UavdetError(f"the exported graph is not the network: {fault}; nothing was written")
-    write_model_file(path, graph, info, frames)
+    write_model_file(path, graph, info, frames, TorchBackend(network).maps)

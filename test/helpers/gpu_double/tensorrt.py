@@ -144,14 +144,13 @@ class Runtime:
 
 
 class ICudaEngine:
-    num_io_tensors = 4
-
     def __init__(self, graph, logger):
         self._logger = logger
         self._precision = _precision(graph)
         self._session = _onnx_runtime.open_session(graph)
         values = [*self._session.get_outputs(), *self._session.get_inputs()]
         self._tensors = {value.name: value for value in values}
+        self.num_io_tensors = len(values)
 
     def get_tensor_name(self, index):
         return list(self._tensors)[index]
@@ -198,11 +197,28 @@ class IExecutionContext:
         return memory.view(dtype).reshape(shape)
 
     def _execute(self):
-        names = ["boxes", "scores", "classes"]
-        boxes, scores, classes = self._engine._session.run(
-            names, {"images": self._tensor("images")}
-        )
-        fault = _setting(self._engine._precision)
-        self._tensor("boxes")[:] = boxes + 16 * (fault == "shifted")
-        self._tensor("scores")[:] = scores * (fault != "blind")
-        self._tensor("classes")[:] = classes
+        session = self._engine._session
+        names = [output.name for output in session.get_outputs()]
+        maps = dict(zip(names, session.run(None, {"images": self._tensor("images")}), strict=True))
+        if damage := _DAMAGE.get(_setting(self._engine._precision)):
+            for level in range(len(names) // 3):
+                coarsest = level == len(names) // 3 - 1
+                damage(maps[f"logits_{level}"], maps[f"codes_{level}"], coarsest)
+                maps[f"best_{level}"] = maps[f"logits_{level}"].max(axis=3)
+        if _setting(self._engine._precision) == "no-best":
+            maps["best_0"][:] = -30
+        for name, values in maps.items():
+            self._tensor(name)[:] = values
+
+
+# Ways for an engine to be wrong: each changes one level's logits and box codes in place.
+_DAMAGE = {
+    "blind": lambda logits, codes, _: logits.fill(-30),
+    "shifted": lambda logits, codes, _: np.add(codes, 4, out=codes),
+    "odd-classes-dead": lambda logits, codes, _: logits[..., 1::2].fill(-30),
+    "coarsest-level-dead": lambda logits, codes, coarsest: coarsest and logits.fill(0),
+    "garbage-in-weak-cells": lambda logits, codes, _: np.copyto(
+        codes, 9, where=logits.max(axis=3, keepdims=True) < np.sort(logits, axis=None)[-33]
+    ),
+    "batch-mixed-up": lambda logits, codes, _: np.copyto(logits, logits[:1].copy()),
+}

@@ -4,22 +4,16 @@ import io
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
 from uavdet_ros.backends.cpu import CpuBackend, Network
-from uavdet_ros.backends.graphs import fold, quantise
 from uavdet_ros.backends.onnx_runtime import with_shape
-from uavdet_ros.backends.open_vino import compiled_cache
-from uavdet_ros.backends.open_vino.candidates import (
-    boxes_from_patches,
-    min_logit,
-    rank_only_passing,
-)
 from uavdet_ros.backends.open_vino.graph import Graph
 from uavdet_ros.backends.open_vino.layers import (
     convolve_before_enlarging,
@@ -27,8 +21,9 @@ from uavdet_ros.backends.open_vino.layers import (
     quantise_after_joining,
     stem_in_bands,
 )
-from uavdet_ros.model.model_file import OUTPUTS
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.backends.open_vino.patches import BoxBranch, detach_box_branches
+from uavdet_ros.backends.quantisation import for_cpu
+from uavdet_ros.perception.backend import Level, to_levels
 
 CONFIG = {
     "PERFORMANCE_HINT": "LATENCY",
@@ -54,57 +49,82 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
-def quicker_graph(stored: onnx.ModelProto, ranges: Mapping[str, float] | None) -> onnx.ModelProto:
-    """Return what OpenVINO runs for a fixed-shape graph: in INT8 if there are `ranges`."""
-    if any(each.HasField("g") for node in stored.graph.node for each in node.attribute):
-        # An If or a Loop reads tensors without naming them as inputs.
-        return stored if ranges is None else quantise(fold(stored), ranges)
+def quicker_graphs(
+    stored: onnx.ModelProto, ranges: Mapping[str, float] | None
+) -> dict[str, onnx.ModelProto]:
+    """Return what OpenVINO runs for a fixed-shape graph: in INT8 if there are `ranges`.
+
+    The network is under "network", and each box branch taken out of it under its level's number.
+    """
     graph = Graph(stored)
-    if ranges is not None:
+    branches = detach_box_branches(graph)
+    if ranges is None:
+        stem_in_bands(graph)
         keep_pixels_interleaved(graph)
-        # It stays static: INT8 with dynamic shapes is reported to crash on CPUs with AMX.
-        quantise_after_joining(graph, ranges)
-        return quantise(graph.to_model(), ranges)
-    stem_in_bands(graph)
+        convolve_before_enlarging(graph)
+        return {"network": graph.to_model(), **branches}
     keep_pixels_interleaved(graph)
-    rank_only_passing(graph)
-    boxes_from_patches(graph)
-    convolve_before_enlarging(graph)
-    return graph.to_model()
-
-
-def _compiled(openvino: Any, stored: onnx.ModelProto, ranges: Mapping[str, float] | None) -> Any:
-    """Compile the graph, unless an earlier start has: loading takes a third of the time."""
-    core = _core()
-    cpu = [
-        core.get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-    ]
-    path = compiled_cache.path_for(stored.SerializeToString(), ranges, openvino.__version__, cpu)
-    if content := compiled_cache.read(path):
-        with suppress(RuntimeError):
-            return core.import_model(io.BytesIO(content), "CPU", CONFIG)
-    graph = core.read_model(quicker_graph(stored, ranges).SerializeToString())
-    compiled = core.compile_model(graph, "CPU", CONFIG)
-    with suppress(RuntimeError):
-        compiled_cache.write(path, compiled.export_model().getvalue())
-    return compiled
+    quantise_after_joining(graph, ranges)
+    network = graph.to_model()
+    for_cpu(network, ranges)
+    return {"network": network, **branches}
 
 
 class OpenVinoBackend(CpuBackend):
     name = "openvino"
 
-    def compile(self, images: NDArray[np.uint8]) -> Network:
-        openvino = import_openvino()
-        ranges = self.model.info.int8_ranges if self.precision == "int8" else None
-        compiled = _compiled(openvino, with_shape(self.model.graph, *images.shape[1:3]), ranges)
-        request = compiled.create_infer_request()
-        lowest = np.zeros(1, np.float32)
-        for port, values in zip(compiled.inputs, (images, lowest), strict=False):
-            request.set_tensor(port, openvino.Tensor(values, shared_memory=True))
+    @property
+    def version(self) -> str:
+        return str(import_openvino().__version__)
 
-        def network(min_score: float) -> Candidates:
-            lowest[0] = min_logit(min_score)
-            outputs = request.infer(share_outputs=True)
-            return Candidates(*(outputs[name] for name in OUTPUTS))
+    def compile(self, images: NDArray[np.uint8], precision: str) -> Network:
+        openvino = import_openvino()
+        parts = self._compiled_parts(images, precision)
+        requests = {name: part.create_infer_request() for name, part in parts.items()}
+
+        def bind(request: Any, *inputs: NDArray[Any]) -> list[NDArray[np.float32]]:
+            """Make a request read and write arrays of ours, and return those that it writes."""
+            ports = request.model_outputs
+            outputs = [np.zeros(tuple(port.shape), np.float32) for port in ports]
+            for port, values in zip(
+                (*request.model_inputs, *ports), (*inputs, *outputs), strict=True
+            ):
+                request.set_tensor(port, openvino.Tensor(values, shared_memory=True))
+            return outputs
+
+        request = requests.pop("network")
+        outputs = bind(request, images)
+        levels = to_levels(outputs)
+        for number, own in requests.items():
+            features = outputs[3 * int(number) + 2]
+            run = partial(own.infer, share_outputs=True)
+            branch = BoxBranch(features, own.model_inputs[0].shape[1], partial(bind, own), run)
+            levels[int(number)] = levels[int(number)]._replace(box_codes=branch)
+
+        def network() -> list[Level]:
+            request.infer(share_outputs=True)
+            return levels
 
         return network
+
+    def _compiled_parts(self, images: NDArray[np.uint8], precision: str) -> dict[str, Any]:
+        """Compile the graphs, unless an earlier start has: loading takes a third of the time."""
+        core, entry = _core(), self.cache_entry(images, precision)
+        if packed := entry.read("blobs"):
+            with suppress(RuntimeError, BadZipFile), ZipFile(io.BytesIO(packed)) as blobs:
+                return {
+                    name: core.import_model(io.BytesIO(blobs.read(name)), "CPU", CONFIG)
+                    for name in blobs.namelist()
+                }
+        ranges = self.model.info.int8_ranges if precision == "int8" else None
+        graphs = quicker_graphs(with_shape(self.model.graph, *images.shape[1:3]), ranges)
+        parts = {
+            name: core.compile_model(core.read_model(graph.SerializeToString()), "CPU", CONFIG)
+            for name, graph in graphs.items()
+        }
+        with suppress(RuntimeError), io.BytesIO() as file:
+            with ZipFile(file, "w") as blobs:
+                for name, part in parts.items():
+                    blobs.writestr(name, part.export_model().getvalue())
+            entry.write("blobs", file.getvalue())
+        return parts

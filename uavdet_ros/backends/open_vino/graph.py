@@ -11,7 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from uavdet_ros.model.model_file import dimensions
+from uavdet_ros.model.signature import dimensions
 
 _SMALL = 64  # elements; shape inference needs the values of no larger constant
 
@@ -34,7 +34,7 @@ class Graph:
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model = model
         self._names = (f"rewritten/{index}" for index in count())
-        self.inputs = list(model.graph.input)
+        self._inputs = list(model.graph.input)
         self.outputs = [value.name for value in model.graph.output]
         self.constants = {
             each.name: numpy_helper.to_array(each) for each in model.graph.initializer
@@ -44,10 +44,12 @@ class Graph:
             self._include(deepcopy(node))
         self.shapes = self._infer_shapes()
 
-    def nodes(self, operator: str | None = None) -> list[NodeProto]:
+    def nodes(
+        self, operator: str | None = None, outputs: list[str] | None = None
+    ) -> list[NodeProto]:
         """Return the nodes that the outputs need, each after those that it reads."""
         order, seen = [], set()
-        waiting: list[str | NodeProto] = list(self.outputs)  # a node waits under its inputs
+        waiting: list[str | NodeProto] = [*(outputs or self.outputs)]  # a node under its inputs
         while waiting:
             item = waiting.pop()
             if not isinstance(item, str):
@@ -143,15 +145,16 @@ class Graph:
                 node.input[:] = [new if name == old else name for name in node.input]
 
     def to_model(self) -> onnx.ModelProto:
-        nodes = self.nodes()
-        return self._assemble(nodes, self.inputs, {name for node in nodes for name in node.input})
+        return self.part(self._inputs, self.outputs)
 
-    def _assemble(
-        self, nodes: list[NodeProto], inputs: list[onnx.ValueInfoProto], constants: set[str]
-    ) -> onnx.ModelProto:
+    def part(self, inputs: list[onnx.ValueInfoProto], outputs: list[str]) -> onnx.ModelProto:
+        """Return what lies between these inputs and outputs. Large constants may be inputs."""
+        nodes = self.nodes(outputs=outputs)
+        constants = {name for node in nodes for name in node.input} - {each.name for each in inputs}
         source = self._model
+        results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
         model = helper.make_model(
-            helper.make_graph(nodes, "uavdet", inputs, source.graph.output),
+            helper.make_graph(nodes, "uavdet", inputs, results),
             ir_version=source.ir_version,
             opset_imports=source.opset_import,
             functions=source.functions,
@@ -178,17 +181,16 @@ class Graph:
 
     def _infer_shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes that ONNX can work out in full. It is quicker without the weights."""
-        small = {name for name, values in self.constants.items() if values.size <= _SMALL}
         large = [
             helper.make_tensor_value_info(
                 name, helper.np_dtype_to_tensor_dtype(values.dtype), values.shape
             )
             for name, values in self.constants.items()
-            if name not in small
+            if values.size > _SMALL
         ]
-        skeleton = self._assemble(self.nodes(), [*self.inputs, *large], small)
+        skeleton = self.part([*self._inputs, *large], self.outputs)
         values = onnx.shape_inference.infer_shapes(skeleton).graph.value_info
-        shapes = {value.name: tuple(dimensions(value)) for value in (*self.inputs, *values)}
+        shapes = {value.name: tuple(dimensions(value)) for value in (*self._inputs, *values)}
         return {name: shape for name, shape in shapes.items() if all(shape)}
 
 

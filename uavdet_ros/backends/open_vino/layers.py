@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto
 
 from uavdet_ros.backends.open_vino.graph import Graph, Layer, attribute
-from uavdet_ros.model.model_file import INPUT
+from uavdet_ros.model.signature import INPUT
 
 _TO_PLANES = [0, 3, 1, 2]
 _BANDED_LAYERS = 3

@@ -9,7 +9,7 @@ from uavdet_ros.backends.tensor_rt.engine import Engine
 from uavdet_ros.backends.tensor_rt.store import EngineStore, UnusableEngine
 from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.model.model_file import ModelFile
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.perception.backend import Level
 from uavdet_ros.perception.tiling import InputShape
 
 
@@ -52,7 +52,7 @@ class TensorRtBackend:
         self._engine, self.precision = self._by_shape[shape]
         return self._engine.images
 
-    def run(self, min_score: float = 0.0) -> Candidates:
+    def run(self) -> list[Level]:
         return self._engine.run()
 
     def close(self) -> None:

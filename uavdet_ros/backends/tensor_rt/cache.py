@@ -11,8 +11,8 @@ from uavdet_ros.host.boards import safer_precisions
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.tiling import InputShape
 
-# Raise this when graphs.py or builder.py changes what an engine computes.
-_RECIPE = 1
+# Raise this when graphs.py, quantisation.py or builder.py changes what an engine computes.
+_RECIPE = 2
 
 
 @dataclass(frozen=True)

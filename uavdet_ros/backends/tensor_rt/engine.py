@@ -11,8 +11,8 @@ from uavdet_ros.backends.tensor_rt.failures import BadEngine
 from uavdet_ros.backends.tensor_rt.logger import LOGGER, started
 from uavdet_ros.backends.tensor_rt.watchdog import raise_if_lost, run_within
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.model.model_file import INPUT, OUTPUTS
-from uavdet_ros.perception.backend import Candidates
+from uavdet_ros.model.signature import INPUT, map_names
+from uavdet_ros.perception.backend import Level, to_levels
 from uavdet_ros.perception.tiling import InputShape
 
 
@@ -26,7 +26,7 @@ class Engine:
         self._context: Any = None
         run_within(SET_UP_LIMIT_S, lambda: self._open(serialised, mapped))
 
-    def run(self) -> Candidates:
+    def run(self) -> list[Level]:
         self.job.run()
         return self._outputs
 
@@ -67,26 +67,25 @@ class Engine:
             name: (tuple(self._engine.get_tensor_shape(name)), self._engine.get_tensor_dtype(name))
             for name in names
         }
-        count = found["scores"][0][-1] if "scores" in found else 0
-        height, width, batch = self.shape
-        expected = {
-            INPUT: ((batch, height, width, 3), trt.DataType.UINT8),
-            "boxes": ((batch, count, 4), trt.DataType.FLOAT),
-            "scores": ((batch, count), trt.DataType.FLOAT),
-            "classes": ((batch, count), trt.DataType.INT32),
-        }
-        # The engine would write past buffers of any other size.
-        if found != expected or count < 1:
+        outputs = map_names(len(names) // 3)
+        shapes = {name: shape for name, (shape, _) in found.items()}
+        # The buffers take the engine's own shapes, so it cannot write past them.
+        if not (
+            outputs
+            and set(names) == {INPUT, *outputs}
+            and found[INPUT] == ((self.shape.batch, *self.shape[:2], 3), trt.DataType.UINT8)
+            and all(found[name][1] == trt.DataType.FLOAT for name in outputs)
+            and all(min(shape) > 0 for shape in shapes.values())
+        ):
             raise BadEngine(f"the engine has other inputs or outputs than the model ({found})")
 
-        buffers = {INPUT: self.job.add_input(found[INPUT][0], np.uint8)}
-        for name, dtype in zip(OUTPUTS, (np.float32, np.float32, np.int32), strict=True):
-            buffers[name] = self.job.add_output(found[name][0], dtype)
+        buffers = {name: self.job.add_output(shapes[name], np.float32) for name in outputs}
+        buffers[INPUT] = self.job.add_input(shapes[INPUT], np.uint8)
         for name, buffer in buffers.items():
             if not self._context.set_tensor_address(name, buffer.address):
                 raise UavdetError(f"TensorRT refuses the buffer for {name} ({LOGGER.cause()})")
         self.images = buffers[INPUT].host
-        self._outputs = Candidates(*(buffers[name].host for name in OUTPUTS))
+        self._outputs = to_levels([buffers[name].host for name in outputs])
 
     def _enqueue(self, stream: int) -> None:
         LOGGER.forget()

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Callable
 
 from uavdet_ros.backends.graphs import derive
-from uavdet_ros.backends.onnx_runtime import reference_outputs
+from uavdet_ros.backends.probing import check_model, probe
 from uavdet_ros.backends.tensor_rt.builder import MAX_WORKSPACE_BYTES, build_engine
 from uavdet_ros.backends.tensor_rt.cache import EngineCache
 from uavdet_ros.backends.tensor_rt.child import FAILURE, NO_MEMORY, PROGRESS, REFUSAL
@@ -23,7 +23,6 @@ from uavdet_ros.backends.tensor_rt.logger import LOGGER
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.files import write_sealed
 from uavdet_ros.model.model_file import ModelFile
-from uavdet_ros.model.probe import disagreement
 from uavdet_ros.perception.tiling import InputShape
 
 
@@ -35,11 +34,7 @@ def build_checked(
     progress: Callable[[str], None],
 ) -> None:
     cache = EngineCache.here(model.sha256)
-    picture = model.probe.picture(*shape[:2])
-    reference = model.probe.outputs
-    if reference is None or shape[:2] != model.probe.shape:
-        reference = reference_outputs(model.graph, picture)
-
+    check_model(model)  # before the minutes that a build takes
     graph = derive(model.graph, shape, precision, model.info.int8_ranges)
     # On a Jetson the workspace comes out of the memory that everything else lives in.
     workspace_bytes = min(MAX_WORKSPACE_BYTES, find_gpu().memory_bytes // 8)
@@ -52,18 +47,14 @@ def build_checked(
             raise OutOfMemory(str(error)) from error
         raise
 
-    progress("checking it on the probe picture")
+    progress("checking it on the probe image")
     engine = Engine(serialised, shape)
     try:
-        engine.images[:] = picture
-        outputs = engine.run()
-        answers = (outputs.of(slice(i, i + 1)) for i in range(shape.batch))
-        faults = (disagreement(answer, reference, precision) for answer in answers)
-        fault = next(filter(None, faults), None)
+        fault = probe(model, engine.images, engine.run, precision)
     finally:
         engine.close()
     if fault:
-        raise BadEngine(f"the engine disagrees with the model on the probe picture: {fault}")
+        raise BadEngine(f"the engine disagrees with the model on the probe image: {fault}")
     write_sealed(cache.engine(shape, precision), serialised)
 
 

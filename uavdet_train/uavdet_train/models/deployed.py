@@ -1,17 +1,19 @@
-"""A network as it flies: bytes in, the best boxes out."""
+"""A network as a model file holds it: bytes in, the best boxes out.
+
+The ranking is for other programs that run the file. uavdet cuts it off, and decodes the maps in
+the same way in NumPy.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uavdet_ros.model.model_file import MAX_TOP_K
+from uavdet_ros.perception.decoding import RUNNER_UP_PENALTY
 from uavdet_train.models.cells import cell_table, decode_boxes, flatten
 from uavdet_train.models.network import Network
 
 NEVER = -30.0  # the logit of a candidate that is out of the running
-# A cell's other classes stay candidates, which finds the vans that look like cars. This much off
-# their logits keeps most of them under the score threshold, so that an object has one box.
-RUNNER_UP_PENALTY = 1.0
+TOP_K = 3840
 
 
 def to_unit_range(pixels: Tensor) -> Tensor:
@@ -40,7 +42,7 @@ class Deployed(nn.Module):
         head = self.network.head
         levels, codes = self.network(to_unit_range(images))[-1]
         logits = flatten([_peaks(level) for level in levels] if head.needs_nms else levels)
-        count, classes = torch.sym_min(MAX_TOP_K, logits.shape[1]), logits.shape[2]
+        count, classes = torch.sym_min(TOP_K, logits.shape[1]), logits.shape[2]
 
         best, cells = logits.amax(-1).topk(count)
         logits = _rows(logits, cells)
