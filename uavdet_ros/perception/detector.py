@@ -55,7 +55,7 @@ class Result(NamedTuple):
     merge_ms: float
 
 
-class Look(NamedTuple):
+class Inference(NamedTuple):
     """What the network made of one frame's views: the whole of it, then any tiles."""
 
     candidates: Detections  # in input pixels, view by view
@@ -107,9 +107,9 @@ class Detector:
         return grid.input_shape(self.info.stride_multiple)
 
     def detect(self, frame: Frame, settings: Settings = DEFAULT_SETTINGS) -> Result:
-        return self.merge(self.look(frame, self._threshold(settings)), settings)
+        return self.merge(self.infer(frame, self._threshold(settings)), settings)
 
-    def look(self, frame: Frame, min_score: float) -> Look:
+    def infer(self, frame: Frame, min_score: float) -> Inference:
         """Run the network. What it finds can be merged at any threshold from `min_score` up."""
         started, network_s, decode_s = perf_counter(), 0.0, 0.0
         grid = self.tiles.lay_out(frame.width, frame.height, self.input_size)
@@ -132,7 +132,7 @@ class Detector:
             network_s += ran - prepared
             decode_s += perf_counter() - ran
         overflowed = (float(part.scores[-1]) for part in parts if len(part) == MAX_CANDIDATES)
-        return Look(
+        return Inference(
             Detections.concatenate(parts),
             np.arange(len(views)).repeat([len(part) for part in parts]),
             rectangles,
@@ -143,24 +143,24 @@ class Detector:
             decode_ms=decode_s * 1e3,
         )
 
-    def merge(self, look: Look, settings: Settings = DEFAULT_SETTINGS) -> Result:
+    def merge(self, inference: Inference, settings: Settings = DEFAULT_SETTINGS) -> Result:
         """Return one box for each object, in the frame's pixels."""
         self.check(settings)
         started = perf_counter()
         threshold, max_boxes = self._threshold(settings), settings.max_boxes or self.max_boxes
-        found, views = self._boxes_by_view(look, threshold)
-        if len(look.rectangles) > 1:
-            found = join_views(found, views, look.rectangles, look.placements)
+        found, views = self._boxes_by_view(inference, threshold)
+        if len(inference.rectangles) > 1:
+            found = join_views(found, views, inference.rectangles, inference.placements)
             found = found[found.scores >= threshold]  # joining lowers some scores
         if settings.classes:
             chosen = np.array([name in settings.classes for name in self.info.class_names])
             found = found[chosen[found.classes]]
         return Result(
             found[:max_boxes],
-            len(found) > max_boxes or look.overflow_score >= threshold,
-            look.prepare_ms,
-            look.network_ms,
-            merge_ms=look.decode_ms + (perf_counter() - started) * 1e3,
+            len(found) > max_boxes or inference.overflow_score >= threshold,
+            inference.prepare_ms,
+            inference.network_ms,
+            merge_ms=inference.decode_ms + (perf_counter() - started) * 1e3,
         )
 
     def close(self) -> None:
@@ -191,14 +191,14 @@ class Detector:
             padding.fill(self.info.pad_value)
         return left, top, right, bottom
 
-    def _boxes_by_view(self, look: Look, threshold: float) -> tuple[Detections, Indices]:
+    def _boxes_by_view(self, inference: Inference, threshold: float) -> tuple[Detections, Indices]:
         """Return what each view alone would answer, in the frame's pixels, and each box's view."""
-        passed = np.flatnonzero(look.candidates.scores >= threshold)
-        xyxy, views = look.candidates.xyxy.take(passed, axis=0), look.views[passed]
-        scores, classes = look.candidates.scores[passed], look.candidates.classes[passed]
+        passed = np.flatnonzero(inference.candidates.scores >= threshold)
+        xyxy, views = inference.candidates.xyxy.take(passed, axis=0), inference.views[passed]
+        scores, classes = inference.candidates.scores[passed], inference.candidates.classes[passed]
         class_count = len(self.info.class_names)
 
-        left, top, right, bottom = look.placements.T.astype(np.float32).take(views, axis=1)
+        left, top, right, bottom = inference.placements.T.astype(np.float32).take(views, axis=1)
         x1, y1, x2, y2 = xyxy.T
         with np.errstate(invalid="ignore", over="ignore"):
             usable = np.isfinite(x1 + y1 + x2 + y2 + scores)
@@ -210,8 +210,8 @@ class Detector:
             kept = kept[suppress(xyxy.take(kept, axis=0), groups, self.info.nms_iou)]
 
         views = views[kept]
-        origin, extent = _origin_and_extent(look.placements)
-        offset, size = _origin_and_extent(look.rectangles)
+        origin, extent = _origin_and_extent(inference.placements)
+        offset, size = _origin_and_extent(inference.rectangles)
         rows = np.stack([origin, extent, size / extent, offset])
         origin, extent, scale, offset = rows if len(origin) == 1 else rows.take(views, axis=1)
         xyxy = np.minimum(np.maximum(xyxy.take(kept, axis=0) - origin, 0), extent) * scale + offset

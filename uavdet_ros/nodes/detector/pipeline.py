@@ -119,15 +119,15 @@ class Pipeline:
 
         tracked = self._candidates.get_subscription_count() > 0
         weak = with_weak_boxes(settings, threshold_of(detector, settings)) if tracked else settings
-        look = detector.look(frame, threshold_of(detector, weak))
-        result = detector.merge(look, settings)
+        inference = detector.infer(frame, threshold_of(detector, weak))
+        result = detector.merge(inference, settings)
         detected = perf_counter()
 
         self.detections.publish(self._writer.write(header, result.detections))
         published = perf_counter()
         if tracked:
             # Merged apart and afterwards, so that tracking neither changes nor delays detections.
-            found = detector.merge(look, weak).detections
+            found = detector.merge(inference, weak).detections
             self._candidates.publish(self._writer.write(header, found))
 
         self._has_worked = True
