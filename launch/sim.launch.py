@@ -1,4 +1,4 @@
-"""Flies a drone over a town in Gazebo, with the detector and targets on its camera."""
+"""Flies a drone over a generated world in Gazebo, with the detector and targets on its camera."""
 
 from importlib.util import find_spec
 from typing import Any

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 
+import cv2
 import numpy as np
 import pytest
 
@@ -13,6 +14,7 @@ from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.flight import FOCAL_PX, Pose
+from uavdet_ros.simulation.lockstep import scatter
 from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER, Flight
 from uavdet_ros.simulation.truth import whole_box
 from uavdet_ros.simulation.world import World
@@ -33,7 +35,7 @@ def pose_of(stamped):
 
 def misfits_px(folder, flight):
     """For each frame, how far each box is from its mesh as seen from the recorded pose."""
-    actors, frames = World.for_route(flight).town.actors, defaultdict(dict)
+    actors, frames = World.for_route(flight).scene.actors, defaultdict(dict)
     for message in Bag(folder).messages(TOPICS):
         decoded = typestore().deserialize_cdr(message.data, message.topic.type_name)
         frames[message.log_ns][message.topic.name] = decoded
@@ -74,6 +76,27 @@ def test_a_data_set_has_unrelated_views_that_the_readers_open(gazebo, tmp_path):
     assert len({len(each.xyxy) for each in data.images}) == 2
 
 
+def test_a_countryside_data_set_repeats_and_its_boxes_fit_people_in_every_pose(gazebo, tmp_path):
+    flight = Flight(seed=4, height_m=40, scenery="countryside")
+    words = ["--scenery", "countryside", "--seed", 4, "--height", 40, "--frames", 1]
+    done = sim(tmp_path / "views", "--dataset", *words)
+    assert done.returncode == 0, done.stderr
+    (image,) = read_labelled(tmp_path / "views").images
+    assert image.path.name == "seed4-place0000_000000.jpg"
+    (shot,) = scatter(flight, 1)
+    assert cv2.PSNR(cv2.imread(str(image.path)), shot.frame.to_bgr()) > 30
+    counted = [each for each in shot.truth if not each.ignored]
+    assert image.xyxy.tolist() == [each.xyxy.tolist() for each in counted]
+    actors, camera = World.for_views(flight, 0).scene.actors, shot.drone * shot.gimbal
+    for name in ("pedestrian", "people"):
+        misfits = [
+            np.abs(whole_box(actors[each.identity], shot.stamp_ns / 1e9, camera) - each.xyxy).max()
+            for each in counted
+            if each.class_name == name
+        ]
+        assert len(misfits) > 5 and np.median(misfits) < 1.5
+
+
 def test_the_bundled_flight_is_small_and_shows_todays_world():
     folder = share_dir() / DEMO_FOLDER
     assert sum(file.stat().st_size for file in folder.iterdir()) <= 8_000_000
@@ -86,6 +109,7 @@ def test_the_bundled_flight_is_small_and_shows_todays_world():
     [
         (["--height", "5"], "the height is 5.0; give 20 to 80"),
         (["--tilt", "nan"], "the tilt is nan; give 20 to 90"),
+        (["--scenery", "moon"], "the scenery is 'moon'; give town or countryside"),
         (["--frames", "0"], "the number of frames is 0"),
         ([], "Gazebo is not installed"),
     ],

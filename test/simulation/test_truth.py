@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from uavdet_ros.simulation.flight import FOCAL_PX, Pose, gimbal
 from uavdet_ros.simulation.scenery.catalogue import MODELS
 from uavdet_ros.simulation.scenery.motion import Motion
-from uavdet_ros.simulation.scenery.town import Actor
+from uavdet_ros.simulation.scenery.scene import Actor
 from uavdet_ros.simulation.truth import find_truth, whole_box
 from uavdet_ros.simulation.world import LABELS, label_of
 

@@ -8,21 +8,22 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
-from uavdet_ros.simulation.flight import random_view
+from uavdet_ros.simulation.flight import town_view
 from uavdet_ros.simulation.options import Flight
 from uavdet_ros.simulation.scenery import catalogue
 from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.scene import Scene
 from uavdet_ros.simulation.scenery.shapes import rotation_z
 from uavdet_ros.simulation.world import World
 
 
 def actors_of(seed):
-    return World.for_route(Flight(seed)).town.actors
+    return World.for_route(Flight(seed)).scene.actors
 
 
 def test_a_seed_always_gives_its_own_town_and_no_data_set_shows_it():
     assert actors_of(4) == actors_of(4)
-    others = [actors_of(5), World.for_views(4, 0).town.actors, World.for_views(4, 1).town.actors]
+    others = [actors_of(5), *(World.for_views(Flight(4), n).scene.actors for n in (0, 1))]
     assert all(actors_of(4) != other for other in others)
 
 
@@ -47,10 +48,10 @@ def test_steps_along_the_chord_stay_on_the_circle():
 
 
 def test_views_vary_in_all_that_is_not_given():
-    rng = np.random.default_rng(0)
-    heights = [random_view(rng, Flight()).position[2] for _ in range(100)]
+    scene = Scene(np.random.default_rng(0))
+    heights = [town_view(scene, Flight()).position[2] for _ in range(100)]
     assert 20 <= min(heights) < 25 and 70 < max(heights) <= 80
-    for view in (random_view(rng, Flight(height_m=50, tilt_deg=30)) for _ in range(5)):
+    for view in (town_view(scene, Flight(height_m=50, tilt_deg=30)) for _ in range(5)):
         assert view.position[2] == 50
         assert view.rotation.apply((1, 0, 0))[2] == pytest.approx(-0.5)
 

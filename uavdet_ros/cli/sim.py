@@ -9,7 +9,13 @@ from typer import Argument, Option
 from uavdet_ros.cli.console import say, with_progress
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.outputs import whole_folder
-from uavdet_ros.simulation.options import DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG, HELP, Flight
+from uavdet_ros.simulation.options import (
+    DEFAULT_HEIGHT_M,
+    DEFAULT_TILT_DEG,
+    HELP,
+    SCENERIES,
+    Flight,
+)
 
 _MAX_FRAMES = 100_000
 
@@ -17,6 +23,9 @@ _MAX_FRAMES = 100_000
 def sim(
     out: Annotated[Path, Argument(help="The bag's or data set's folder, which must be new.")],
     seed: Annotated[int, Option(help=HELP["seed"])] = Flight.seed,
+    scenery: Annotated[
+        str, Option(help=HELP["scenery"], metavar="|".join(SCENERIES))
+    ] = Flight.scenery,
     frames: Annotated[int, Option(help="How many frames to record.")] = 50,
     height: Annotated[
         float | None,
@@ -31,8 +40,8 @@ def sim(
         bool, Option("--dataset", help="Write unrelated views as a labelled data set, not a bag.")
     ] = False,
 ) -> None:
-    """Record a flight over a town in Gazebo, with the truth about every frame."""
-    flight = Flight(seed, height, tilt, rate_hz)
+    """Record a flight over a town or countryside in Gazebo, with the truth about every frame."""
+    flight = Flight(seed, height, tilt, rate_hz, scenery)
     if not 1 <= frames <= _MAX_FRAMES:
         raise UavdetError(f"the number of frames is {frames}; give 1 to {_MAX_FRAMES}")
     from uavdet_ros.simulation import lockstep, recording

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.frame import Frame
-from uavdet_ros.simulation.flight import Pose, Sun, gimbal, random_sun, random_view
+from uavdet_ros.simulation.flight import Pose, Sun, gimbal
 from uavdet_ros.simulation.gazebo import Client, Programs, frame_of, private_transport
 from uavdet_ros.simulation.options import Flight
+from uavdet_ros.simulation.sceneries import BY_NAME
 from uavdet_ros.simulation.truth import Truth, find_truth
 from uavdet_ros.simulation.world import World
-
-VIEWS_PER_TOWN = 50
 
 _PATIENCE_S = 300
 # Subscriptions connect, and textures load, while these are rendered.
@@ -29,6 +28,7 @@ class Shot(NamedTuple):
     drone: Pose  # in the world
     gimbal: Pose  # the camera's optical frame, in the drone's
     truth: Truth
+    file_prefix: str = ""  # in a data set
 
 
 def fly(flight: Flight, frames: int) -> Generator[Shot, None, None]:
@@ -41,14 +41,16 @@ def fly(flight: Flight, frames: int) -> Generator[Shot, None, None]:
 
 def scatter(flight: Flight, frames: int) -> Generator[Shot, None, None]:
     """Unrelated frames: each has its own place, height, tilt, heading and sun."""
-    for number, first in enumerate(range(0, frames, VIEWS_PER_TOWN)):
-        world = World.for_views(flight.seed, number)
+    scenery = BY_NAME[flight.scenery]
+    for number, first in enumerate(range(0, frames, scenery.views_per_place)):
+        world = World.for_views(flight, number)
+        prefix = scenery.file_prefix.format(seed=flight.seed, place=number)
         with closing(Programs(private_transport())) as programs:
             stepper = Stepper(programs, world)
-            for _ in range(min(VIEWS_PER_TOWN, frames - first)):
-                stepper.move_drone(random_view(world.town.rng, flight))
-                stepper.move_sun(random_sun(world.town.rng))
-                yield stepper.shoot()
+            for _ in range(min(scenery.views_per_place, frames - first)):
+                stepper.move_drone(scenery.view(world.scene, flight))
+                stepper.move_sun(scenery.sun(world.scene.rng).over(world.scene))
+                yield stepper.shoot()._replace(file_prefix=prefix)
 
 
 class Stepper:
@@ -83,7 +85,7 @@ class Stepper:
     def shoot(self) -> Shot:
         stamp_ns, parts = self._step(1)
         drone, mount = Pose.from_numbers(parts["pose"]), gimbal(self._world.tilt_deg)
-        truth = find_truth(self._world.town.actors, stamp_ns, drone * mount, parts["boxes"])
+        truth = find_truth(self._world.scene.actors, stamp_ns, drone * mount, parts["boxes"])
         return Shot(stamp_ns, frame_of(parts["image"]), parts["info"], drone, mount, truth)
 
     def _step(self, count: int) -> tuple[int, dict[str, Any]]:

@@ -8,10 +8,12 @@ SEEDS = (0, 2**31 - 1)
 HEIGHTS_M = (20.0, 80.0)
 TILTS_DEG = (20.0, 90.0)
 RATES_HZ = (1.0, 60.0)
+SCENERIES = ("town", "countryside")
 DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG = 35.0, 45.0
 
 HELP = {
-    "seed": "Chooses the town, the route and the sun.",
+    "seed": "Chooses the place, the route and the sun.",
+    "scenery": "A town, or countryside where people also sit and lie among rocks and bushes.",
     "height": "Metres above the ground.",
     "tilt": "The camera's degrees below the horizon.",
     "rate_hz": "Frames in each simulated second.",
@@ -29,8 +31,11 @@ class Flight:
     height_m: float | None = None
     tilt_deg: float | None = None  # below the horizon
     rate_hz: float = 10.0
+    scenery: str = "town"
 
     def __post_init__(self) -> None:
+        if self.scenery not in SCENERIES:
+            raise UavdetError(f"the scenery is {self.scenery!r}; give {' or '.join(SCENERIES)}")
         for name, value, (low, high) in (
             ("seed", self.seed, SEEDS),
             ("height", self.height_m, HEIGHTS_M),

@@ -47,8 +47,9 @@ def write_dataset(shots: Iterable[Shot], folder: Path) -> None:
             x, y, right, bottom = map(int, each.xyxy)
             score, category = int(not each.ignored), CLASS_NAMES.index(each.class_name) + 1
             rows.append(f"{x},{y},{right - x},{bottom - y},{score},{category},0,0\n")
-        (folder / f"images/sim{index:06}.jpg").write_bytes(_jpeg(shot, _JPEG_QUALITY))
-        (folder / f"annotations/sim{index:06}.txt").write_text("".join(rows))
+        name = f"{shot.file_prefix}{index:06}"
+        (folder / f"images/{name}.jpg").write_bytes(_jpeg(shot, _JPEG_QUALITY))
+        (folder / f"annotations/{name}.txt").write_text("".join(rows))
 
 
 def _jpeg(shot: Shot, quality: int) -> bytes:

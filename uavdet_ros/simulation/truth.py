@@ -1,16 +1,13 @@
 """From the boxes that Gazebo sees to a truth that is fair to a detector."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from uavdet_ros.simulation.flight import FOCAL_PX, HEIGHT_PX, WIDTH_PX, Pose
-from uavdet_ros.simulation.scenery import catalogue
+from uavdet_ros.simulation.scenery.scene import Actor
 from uavdet_ros.simulation.scenery.shapes import Floats, rotation_z
-from uavdet_ros.simulation.scenery.town import Actor
 from uavdet_ros.simulation.world import LABELS
 
 MIN_VISIBLE = 0.5  # of the area of the box that the whole object would have
@@ -42,7 +39,7 @@ def find_truth(
         size, whole = xyxy[2:] - xyxy[:2], wholes[identity]
         visible = size.prod() / (whole[2:] - whole[:2]).prod()
         ignored = bool(visible < MIN_VISIBLE or size.max() < MIN_SIDE_PX)
-        model, _, motion = actors[identity]
+        model, motion = actors[identity].model, actors[identity].motion
         pose = motion.position_at(time_s), motion.yaw_at(time_s)
         found.append(Sighting(identity, model.class_name, xyxy, *pose, ignored))
     return sorted(found, key=lambda each: each.identity)
@@ -51,14 +48,8 @@ def find_truth(
 def whole_box(actor: Actor, time_s: float, camera: Pose) -> Floats:
     """The actor's box if nothing hid it and the image had no edge."""
     motion = actor.motion
-    points = _hull(actor.model.name) @ rotation_z(motion.yaw_at(time_s)).T
+    points = actor.mesh().hull @ rotation_z(motion.yaw_at(time_s)).T
     seen = (points + motion.position_at(time_s) - camera.position) @ camera.rotation.as_matrix()
     # What is behind the camera lands far outside the image.
     pixels = FOCAL_PX * seen[:, :2] / seen[:, 2:].clip(0.01) + (WIDTH_PX / 2, HEIGHT_PX / 2)
     return np.concatenate([pixels.min(axis=0), pixels.max(axis=0)])
-
-
-@cache
-def _hull(name: str) -> Floats:
-    points = catalogue.mesh(name).corners.reshape(-1, 3)
-    return points[ConvexHull(points).vertices]

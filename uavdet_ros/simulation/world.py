@@ -1,4 +1,4 @@
-"""A town and a drone as the files that Gazebo loads."""
+"""A scene and a drone as the files that Gazebo loads."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +8,16 @@ import jinja2
 import numpy as np
 
 from uavdet_ros.simulation import flight as camera
-from uavdet_ros.simulation.flight import Sun, random_sun, route
+from uavdet_ros.simulation.flight import Sun, route
 from uavdet_ros.simulation.options import DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG, Flight
-from uavdet_ros.simulation.scenery import catalogue, shapes
-from uavdet_ros.simulation.scenery.layout import make_town
+from uavdet_ros.simulation.sceneries import BY_NAME
 from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.scene import Actor, Scene
 from uavdet_ros.simulation.scenery.shapes import Mesh
-from uavdet_ros.simulation.scenery.textures import Picture, surfaces
-from uavdet_ros.simulation.scenery.town import Actor, Town
+from uavdet_ros.simulation.scenery.textures import Picture
 
 LABELS = 254  # Gazebo's labels are one byte, so actors whose identities differ by this share one
 
-_CROWNS = 4
 _VIEW_STEP_MS = 2000
 
 
@@ -31,7 +29,7 @@ def label_of(identity: int) -> int:
 class World:
     """Gazebo takes one step for each frame, so image, boxes and pose always share a stamp."""
 
-    town: Town
+    scene: Scene
     sun: Sun
     drone: Motion
     height_m: float
@@ -41,33 +39,37 @@ class World:
     @classmethod
     def for_route(cls, flight: Flight) -> "World":
         rng = np.random.default_rng([flight.seed, 0])
-        sun, drone = random_sun(rng), route(rng)
+        scenery = BY_NAME[flight.scenery]
+        sun, drone = scenery.sun(rng), route(rng, scenery.route_scale)
         height, tilt = flight.height_m or DEFAULT_HEIGHT_M, flight.tilt_deg or DEFAULT_TILT_DEG
-        return cls(make_town(rng), sun, drone, height, tilt, round(1000 / flight.rate_hz))
+        scene = scenery.make(rng, flight.seed)
+        return cls(scene, sun.over(scene), drone, height, tilt, round(1000 / flight.rate_hz))
 
     @classmethod
-    def for_views(cls, seed: int, number: int) -> "World":
-        """One of a data set's towns. No route, of any seed, flies over it."""
-        rng = np.random.default_rng([seed, 1 + number])
-        still = Motion(0, 0, 0)
-        return cls(make_town(rng), random_sun(rng), still, DEFAULT_HEIGHT_M, 0, _VIEW_STEP_MS)
+    def for_views(cls, flight: Flight, number: int) -> "World":
+        """One of a data set's places. No route, of any seed, flies over it."""
+        rng = np.random.default_rng([flight.seed, 1 + number])
+        scenery, still = BY_NAME[flight.scenery], Motion(0, 0, 0)
+        scene = scenery.make(rng, flight.seed + number)
+        sun = scenery.sun(rng).over(scene)
+        return cls(scene, sun, still, DEFAULT_HEIGHT_M, 0, _VIEW_STEP_MS)
 
     def write(self, folder: Path) -> Path:
         """Write the meshes, the textures and the world file, and return the last."""
-        rng = np.random.default_rng(len(self.town.actors))
-        for name, surface in surfaces(rng).items():
+        for name, surface in self.scene.surfaces.items():
             _write_png(folder / f"{name}.png", surface.picture)
-            if parts := self.town.scenery.get(name):
-                Mesh.join(parts).write_obj(folder / f"{name}.obj", surface.repeat_m)
-        for number in range(_CROWNS):
-            shapes.crown(rng, 1).write_obj(folder / f"crown{number}.obj")
-        for name in {actor.model.name for actor in self.town.actors}:
-            catalogue.mesh(name).write_obj(folder / f"{name}.obj")
-        for name, actor in {_skin(actor): actor for actor in self.town.actors}.items():
-            _write_png(folder / f"{name}.png", catalogue.texture(actor.model.name, actor.paint))
+        for name, parts in self.scene.scenery.items():
+            surface = self.scene.surfaces[name.partition(".")[0]]
+            Mesh.join(parts).write_obj(folder / f"{name}.obj", surface.repeat_m)
+        for number, crown in enumerate(self.scene.crowns):
+            crown.write_obj(folder / f"crown{number}.obj")
+        for name, actor in {actor.model.name: actor for actor in self.scene.actors}.items():
+            actor.mesh().write_obj(folder / f"{name}.obj")
+        for name, actor in {_skin(actor): actor for actor in self.scene.actors}.items():
+            _write_png(folder / f"{name}.png", actor.texture())
         template = Path(__file__).with_name("world.sdf.j2").read_text()
         text = jinja2.Template(template, autoescape=True, trim_blocks=True).render(
-            world=self, camera=camera, folder=folder, crowns=_CROWNS, skin=_skin, label=label_of
+            world=self, camera=camera, folder=folder, skin=_skin, label=label_of
         )
         path = folder / "world.sdf"
         path.write_text(text)

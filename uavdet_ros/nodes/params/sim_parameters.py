@@ -13,6 +13,7 @@ from uavdet_ros.simulation.options import HELP, Flight
 
 SIMULATOR = by_name(
     Declared("seed", int, Flight.seed, HELP["seed"], limits=options.SEEDS),
+    Declared("scenery", str, Flight.scenery, HELP["scenery"], choices=options.SCENERIES),
     Declared("height", float, options.DEFAULT_HEIGHT_M, HELP["height"], limits=options.HEIGHTS_M),
     Declared("tilt", float, options.DEFAULT_TILT_DEG, HELP["tilt"], limits=options.TILTS_DEG),
     Declared("rate_hz", float, Flight.rate_hz, HELP["rate_hz"], limits=options.RATES_HZ),

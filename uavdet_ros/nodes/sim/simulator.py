@@ -29,7 +29,7 @@ class Simulator(Node):
     def __init__(self) -> None:
         super().__init__("simulator", namespace=topics.NAMESPACE)
         values = NodeParameters(self, SIMULATOR)
-        flight = Flight(values["seed"], values["height"], values["tilt"], values["rate_hz"])
+        flight = Flight(*(values[n] for n in ("seed", "height", "tilt", "rate_hz", "scenery")))
         self._world = World.for_route(flight)
         self._gimbal = gimbal(self._world.tilt_deg)
         self._parts: dict[int, dict[str, Any]] = {}  # a frame's pose or boxes, until it has both
@@ -45,7 +45,7 @@ class Simulator(Node):
         programs.start_server(self._world.write(programs.folder), paused=False)
         if values["gui"]:
             programs.start_window()
-        self.get_logger().info(f"Gazebo is loading the town of seed {flight.seed}")
+        self.get_logger().info(f"Gazebo is loading the {flight.scenery} of seed {flight.seed}")
 
     def close(self) -> None:
         self._programs.close()
@@ -69,7 +69,7 @@ class Simulator(Node):
     def _gather(self, stamp_ns: int, **part: Any) -> None:
         parts = self._parts[stamp_ns] = self._parts.get(stamp_ns, {}) | part
         if len(parts) == 2:
-            truth = find_truth(self._world.town.actors, stamp_ns, **self._parts.pop(stamp_ns))
+            truth = find_truth(self._world.scene.actors, stamp_ns, **self._parts.pop(stamp_ns))
             self._truth.publish(messages.truth(stamp_ns, truth))
         elif len(self._parts) > _WAITING_STAMPS:
             del self._parts[next(iter(self._parts))]

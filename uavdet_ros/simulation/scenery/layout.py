@@ -6,7 +6,8 @@ import numpy as np
 
 from uavdet_ros.simulation.scenery import blocks
 from uavdet_ros.simulation.scenery.blocks import BLOCKS_M
-from uavdet_ros.simulation.scenery.shapes import arc, box, patch, polar
+from uavdet_ros.simulation.scenery.shapes import arc, box, crown, patch, polar
+from uavdet_ros.simulation.scenery.textures import surfaces
 from uavdet_ros.simulation.scenery.town import (
     EARTH_Z,
     ON_FOOT,
@@ -25,6 +26,7 @@ _PARK_M, _HORIZON_M = 30.0, 3000.0
 _INNER_ROAD_M, _OUTER_ROAD_M = (34.0, 46.0), (94.0, 108.0)
 _PAVEMENT_M, _LANE_M, _SIDE_STREET_M = 4.0, 3.5, 10.0  # widths
 _LINE_M = 0.15
+_CROWNS = 4
 
 
 def make_town(rng: np.random.Generator) -> Town:
@@ -43,6 +45,9 @@ def make_town(rng: np.random.Generator) -> Town:
         _side_street(town, start)
         uses[index](town, (start + end) / 2)
     _outskirts(town)
+    looks = np.random.default_rng(len(town.actors))
+    town.surfaces = surfaces(looks)
+    town.crowns = [crown(looks, 1) for _ in range(_CROWNS)]
     return town
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import ConvexHull
 
 Floats = NDArray[np.float64]
 
@@ -29,6 +31,15 @@ class Mesh:
         turn = rotation_z(yaw).T
         return Mesh(self.corners @ turn + np.append(xy, z), self.normals @ turn, self.uv)
 
+    def scaled(self, factors: Floats) -> Mesh:
+        return Mesh(self.corners * factors, unit(self.normals / factors), self.uv)
+
+    @cached_property
+    def hull(self) -> Floats:
+        """The corners that can lie on its outline, from whatever side it is seen."""
+        points = self.corners.reshape(-1, 3)
+        return points[ConvexHull(points).vertices]
+
     def write_obj(self, path: Path, repeat_m: float = 1.0) -> None:
         """The texture repeats each `repeat_m` of `uv`."""
         rows = np.concatenate([self.corners, self.normals, self.uv / repeat_m], axis=2)
@@ -49,14 +60,19 @@ def polar(radius: ArrayLike, angle: ArrayLike) -> Floats:
     return np.stack([np.multiply(radius, np.cos(angle)), np.multiply(radius, np.sin(angle))], -1)
 
 
+def downwards(elevation: float, bearing: float) -> list[float]:
+    """The direction of light that comes from this far above the horizon."""
+    return [*polar(np.cos(elevation), bearing), -np.sin(elevation)]
+
+
 def quads(corners: ArrayLike) -> Mesh:
     """Flat four-sided faces, anticlockwise from outside, with `uv` in metres.
 
     Level faces take the ground's coordinates, so that neighbours continue each other's texture.
     """
     points = np.asarray(corners, float).reshape(-1, 4, 3)
-    normal = _unit(np.cross(points[:, 2] - points[:, 0], points[:, 3] - points[:, 1]))
-    along = _unit(points[:, 1] - points[:, 0])
+    normal = unit(np.cross(points[:, 2] - points[:, 0], points[:, 3] - points[:, 1]))
+    along = unit(points[:, 1] - points[:, 0])
     axes = np.stack([along, np.cross(normal, along)], axis=2)
     uv = np.where(
         normal[:, 2, None, None] > 0.999, points[..., :2], (points - points[:, :1]) @ axes
@@ -69,7 +85,7 @@ def quads(corners: ArrayLike) -> Mesh:
     )
 
 
-def _unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
@@ -113,11 +129,11 @@ def hipped_roof(length: float, width: float) -> Mesh:
 def crown(rng: np.random.Generator, radius: float) -> Mesh:
     """Sprays of leaves on a few boughs, around the origin."""
     count = 420
-    boughs = _unit(rng.normal(size=(9, 3))) * (0.55, 0.55, 0.35)
-    outward = _unit(rng.normal((0, 0, 0.5), 1, (count, 3)))
+    boughs = unit(rng.normal(size=(9, 3))) * (0.55, 0.55, 0.35)
+    outward = unit(rng.normal((0, 0, 0.5), 1, (count, 3)))
     centres = boughs[rng.integers(len(boughs), size=count)] + 0.45 * outward
-    normal = _unit(outward + rng.normal((0, 0, 0.4), 0.3, (count, 3)))
-    along = _unit(np.cross(normal, rng.normal(size=(count, 3))))
+    normal = unit(outward + rng.normal((0, 0, 0.4), 0.3, (count, 3)))
+    along = unit(np.cross(normal, rng.normal(size=(count, 3))))
     spray = polar(0.19, np.arange(3) * 2 * np.pi / 3) @ np.stack(
         [along, np.cross(normal, along)], 1
     )

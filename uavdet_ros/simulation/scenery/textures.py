@@ -30,11 +30,11 @@ def surfaces(rng: np.random.Generator) -> dict[str, Surface]:
     """Every surface by name. Asphalt, grass and paving differ in tone from town to town."""
 
     def mottled(rgb: Rgb | Floats, size: int, blotches: float, grain: float) -> Floats:
-        shade = 1 + blotches * _noise(rng, size, 1.3) + grain * _noise(rng, size, 0.3)
+        shade = 1 + blotches * noise(rng, size, 1.3) + grain * noise(rng, size, 0.3)
         return shade[..., None] * np.asarray(rgb)
 
     def mixed(first: Floats, second: Floats, share: float) -> Floats:
-        weight = (0.35 * _noise(rng, len(first), 1.4) + share).clip(0, 1)[..., None]
+        weight = (0.35 * noise(rng, len(first), 1.4) + share).clip(0, 1)[..., None]
         return first + (second - first) * weight
 
     asphalt = np.array((1.0, 1.0, 1.03)) * rng.uniform(88, 125)
@@ -59,13 +59,14 @@ def surfaces(rng: np.random.Generator) -> dict[str, Surface]:
         found[name] = (_with_window(mottled(rgb, 128, 0.02, 0.02)), STOREY_M)
     for name, rgb in TILES.items():
         found[name] = (_jointed(mottled(rgb, 256, 0.07, 0.05), 8, 8, 0.75), 10)
-    return {
-        name: Surface(rgb[..., ::-1].clip(0, 255).astype(np.uint8), repeat_m)
-        for name, (rgb, repeat_m) in found.items()
-    }
+    return {name: Surface(to_bgr(rgb), repeat_m) for name, (rgb, repeat_m) in found.items()}
 
 
-def _noise(rng: np.random.Generator, size: int, slope: float) -> Floats:
+def to_bgr(rgb: Floats) -> Picture:
+    return rgb[..., ::-1].clip(0, 255).astype(np.uint8, order="C")
+
+
+def noise(rng: np.random.Generator, size: int, slope: float) -> Floats:
     """Seamless noise of unit variance. The steeper its spectrum's slope, the larger its blots."""
     frequency = np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size))
     spectrum = np.fft.rfft2(rng.normal(size=(size, size))) / (frequency + 3 / size) ** slope
