@@ -61,7 +61,8 @@ def test_a_refused_precision_and_a_blind_model_fail_and_the_later_steps_run(
 ):
     path = two_variants / "uavdet-n.onnx"
     names = ModelFile.load(shipped_model).info.class_names
-    write_model_file(path, small_graph(), replace(ModelFile.load(path).info, class_names=names), [])
+    info = replace(ModelFile.load(path).info, class_names=names)
+    write_model_file(path, small_graph(classes=len(names)), info, [])
     gpu.behave(fp16="unbuildable")
     status, rows = full()
     assert status == 1
