@@ -102,7 +102,7 @@ class _Quantiser:
         self._before: dict[str, list[NodeProto]] = defaultdict(list)
         self._done: set[str] = set()
 
-    def activation(self, node: NodeProto, index: int, dtype: type[np.integer[Any]]) -> None:
+    def activation(self, node: NodeProto, index: int, dtype: Any) -> None:
         self.insert(node, index, self._limits[node.input[index]] / np.iinfo(dtype).max, dtype)
 
     def kernels(self, node: NodeProto, steps: int) -> None:
