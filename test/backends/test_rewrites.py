@@ -36,7 +36,7 @@ def test_every_value_is_the_stored_graphs(shipped_model, variant, monkeypatch, t
     backend, rgb = OpenVinoBackend(model, "fp32", print), probe_image(*SHAPE)
     backend.input_buffer(*SHAPE)[0] = rgb
     for found, expected in zip(backend.run(), reference_maps(model.graph, rgb), strict=True):
-        assert isinstance(found.box_codes, patches.BoxBranch)
+        assert isinstance(found.box_codes, patches.BoxBranch) == (variant == "sl-s")
         assert np.abs(found.logits - expected.logits).max() < 2e-4
         shuffled = np.random.default_rng(0).permutation(expected.best.size)
         for cells in (shuffled[:1], shuffled[:33], shuffled):

@@ -31,7 +31,9 @@ def detach_box_branches(graph: Graph) -> dict[str, onnx.ModelProto]:
     for level, name in enumerate(graph.outputs[2::3]):
         [to_cells] = graph.follow(name, "Transpose")
         layers = _private_layers(graph, to_cells.input[0], readers)
-        cells = math.prod(graph.shapes[layers[0].source][2:]) if layers else 0
+        if all(layer.kernel == 1 for layer in layers):  # as cheap as writing out its input
+            continue
+        cells = math.prod(graph.shapes[layers[0].source][2:])
         if cells * sum(layer.weights.size for layer in layers) >= _WORTH_PATCHES:
             to_cells.input[0] = layers[0].source
             branches[str(level)] = _on_patches(graph, layers)
