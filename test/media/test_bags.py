@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import yaml
+import zstandard
 from labelled_sets import boxes, grey, header, image_message, write_bag
 from mcap.reader import make_reader
 from mcap.writer import Writer as McapWriter
@@ -15,7 +16,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import DETECTIONS, IMAGE
+from uavdet_ros.media.bags.types import DETECTIONS, IMAGE, RANGE
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.detections import read_detections
@@ -139,6 +140,38 @@ def test_ros1_detections_come_out_with_their_numbers_as_names(tmp_path):
     first, second = (read_detections(m.data) for m in Bag(tmp_path / "a.bag").messages({"/truth"}))
     assert first == ((5, 6, "c"), boxes([20, 10, 60, 40, 0.5, 0]), ("3",))
     assert len(second[1]) == 0
+
+
+@pytest.mark.parametrize("frame_id", ["", "a", "ab", "abc", "lidar"])
+@pytest.mark.parametrize("distribution", ["ROS1_NOETIC", "ROS2_HUMBLE", "ROS2_JAZZY"])
+def test_a_range_of_any_distribution_is_read_as_jazzys(tmp_path, distribution, frame_id):
+    store, ros1 = get_typestore(Stores[distribution]), distribution == "ROS1_NOETIC"
+    stamp = store.types["builtin_interfaces/msg/Time"](5, 6)
+    head = store.types["std_msgs/msg/Header"](*[0] * ros1, stamp, frame_id)
+    variance = [0.25] * (distribution == "ROS2_JAZZY")
+    sent = store.types[RANGE](head, 1, 0.5, 1, 100, 42.5, *variance)
+    path = tmp_path / "a.bag"
+    if ros1:
+        with rosbag1.Writer(path) as writer:
+            connection = writer.add_connection("/range", RANGE, typestore=store)
+            writer.write(connection, 1, store.serialize_ros1(sent, RANGE))
+    else:  # with Jazzy's definition, as 0.1.0 wrote on Humble too
+        with BagWriter(path) as bag:
+            bag.write("/range", RANGE, 1, store.serialize_cdr(sent, RANGE))
+    (message,) = Bag(path).messages({"/range"})
+    got = typestore().deserialize_cdr(message.data, RANGE)
+    assert (got.header.frame_id, got.range, got.variance) == (frame_id, 42.5, sum(variance))
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_a_file_that_lies_there_both_packed_and_unpacked_is_read_once(tmp_path, closed):
+    packed = record(tmp_path / "bag", "mcap file")
+    with zstandard.open(packed) as file:
+        packed.with_suffix("").write_bytes(file.read())
+    cut_off(packed.with_suffix("") if closed else packed)
+    if not closed:
+        (packed.parent / "metadata.yaml").unlink()
+    assert read(packed.parent) == (list(range(FRAMES)), [])
 
 
 def test_other_readers_open_a_written_bag_from_its_own_definitions(tmp_path):

@@ -10,5 +10,13 @@ _SUFFIXES = frozenset({".mcap", ".db3", ".bag", ".zstd", ".active"})
 def bag_files(path: Path) -> list[Path]:
     """The files of the bag at `path`, in order. Empty if it is not named like a bag."""
     if path.is_dir():
-        return [file for file in list_files(path, _SUFFIXES) if file.is_file()]
+        files = [file for file in list_files(path, _SUFFIXES) if file.is_file()]
+        # rosbag2 leaves both forms of a compressed file when it plays one, or dies packing one.
+        # Only a bag that was closed has metadata, and then it is the packed form that is whole.
+        packed = [
+            file for file in files if file.suffix == ".zstd" and file.with_suffix("") in files
+        ]
+        closed = (path / "metadata.yaml").exists()
+        copies = {file.with_suffix("") if closed else file for file in packed}
+        return [file for file in files if file not in copies]
     return [path] if path.suffix.lower() in _SUFFIXES and path.is_file() else []

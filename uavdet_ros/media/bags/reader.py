@@ -16,7 +16,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags import mcap_file, ros1_file, sqlite_file
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.bags.storage import Message, Storage, Topic
-from uavdet_ros.media.bags.types import ros1_as_cdr
+from uavdet_ros.media.bags.types import RANGE, ros1_as_cdr, with_variance
 
 _STORAGES: tuple[Storage, ...] = (mcap_file, sqlite_file, ros1_file)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -111,6 +111,7 @@ class Bag:
 def _as_cdr(message: Message) -> bytes:
     if message.topic.ros1_definition is not None:
         return ros1_as_cdr(message)
-    if message.data.startswith(_ZSTD_MAGIC):  # rosbag2's compression of each message
-        return zstandard.ZstdDecompressor().decompressobj().decompress(message.data)
-    return message.data
+    cdr = message.data
+    if cdr.startswith(_ZSTD_MAGIC):  # rosbag2's compression of each message
+        cdr = zstandard.ZstdDecompressor().decompressobj().decompress(cdr)
+    return with_variance(cdr) if message.topic.type_name == RANGE else cdr

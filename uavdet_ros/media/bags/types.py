@@ -1,4 +1,4 @@
-"""The types in bags, and ROS 1 messages as the CDR that `wire` reads."""
+"""The types in bags, and the messages of ROS 1 and Humble as the CDR that `wire` reads."""
 
 from functools import cache
 from typing import Any
@@ -15,6 +15,7 @@ from uavdet_ros.wire.header import Header
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+RANGE = "sensor_msgs/msg/Range"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 
 
@@ -25,8 +26,17 @@ def _ros1_typestore(topic: Topic) -> Any:
     return store
 
 
+def with_variance(cdr: bytes) -> bytes:
+    """A Range as Jazzy has it. Humble's lacks the last field, whose 0 means unknown."""
+    frame_id_bytes = int.from_bytes(cdr[12:16], "little" if cdr[1:2] == b"\1" else "big")
+    floats_start = 16 + frame_id_bytes // 4 * 4 + 4  # after one byte for the kind of radiation
+    return cdr + bytes(4) if len(cdr) == floats_start + 4 * 4 else cdr
+
+
 def ros1_as_cdr(message: Message) -> bytes:
     topic = message.topic
+    if topic.type_name == RANGE:  # which has no variance in ROS 1 either
+        return bytes(typestore().ros1_to_cdr(bytes(message.data) + bytes(4), RANGE))
     if topic.type_name != DETECTIONS:
         return bytes(typestore().ros1_to_cdr(message.data, topic.type_name))
     # ROS 1's Detection2D has other fields, and a number for its class.
