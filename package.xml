@@ -20,6 +20,7 @@
   <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
+  <exec_depend>python3-rasterio</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-typer</exec_depend>
