@@ -16,7 +16,7 @@ ROS = {
 }
 WORKSTATION = {
     *("safetensors", "timm", "torch", "torchvision", "uavdet_train"),
-    *("cuda", "playwright", "tensorrt_rtx_bindings", "ultralytics"),
+    *("cuda", "mcap_ros2", "playwright", "tensorrt_rtx_bindings", "ultralytics"),
 }
 ENVIRONMENT = os.environ["UAVDET_ENV"]
 ABSENT = {"jetpack": ROS | WORKSTATION, "system": WORKSTATION}.get(ENVIRONMENT, set())

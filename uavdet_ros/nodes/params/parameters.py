@@ -187,6 +187,13 @@ OVERLAY = by_name(IMAGE_TOPIC)
 RECORDER = by_name(
     IMAGE_TOPIC,
     Declared("record_dir", str, ".", "The folder in which each recording gets a new bag."),
+    Declared(
+        "min_free_mb",
+        int,
+        0,
+        "The room that recording leaves on its disk. 0 leaves a tenth of it, up to 1000 MB.",
+        limits=(0, 100_000_000),
+    ),
     SENSORS,
     *SENSOR_TOPICS.values(),
 )

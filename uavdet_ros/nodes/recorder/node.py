@@ -7,23 +7,27 @@ from pathlib import Path
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy
+from rclpy.serialization import deserialize_message
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
-from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, sensor_channels
 from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
     resolve_topic,
 )
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import now_ns
+from uavdet_ros.nodes.common.clock import now_ns, steady_timer
 from uavdet_ros.nodes.common.custom_messages import target_array
+from uavdet_ros.nodes.common.diagnostics import Diagnostics
+from uavdet_ros.nodes.common.health_report import REPORT_S
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
-from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import RECORDER
+from uavdet_ros.nodes.recorder.backlog import Entry
+from uavdet_ros.nodes.recorder.definitions import installed_types
+from uavdet_ros.nodes.recorder.durable_bag import Disk
+from uavdet_ros.nodes.recorder.recording import Recording
 
 _RESULTS = (
     Channel(topics.DETECTIONS, Detection2DArray, qos.EVERY_FRAME),
@@ -33,7 +37,7 @@ _RESULTS = (
     Channel(topics.VISION_INFO, VisionInfo, qos.LATCHED),
     Channel(topics.DIAGNOSTICS, DiagnosticArray, qos.ANY_PUBLISHER),
 )
-_FRAMES_QUEUED = 30  # rides out a second's stall of the disk
+_FRAMES_QUEUED = 30  # by DDS, while this process waits for a core
 
 
 class Recorder(Node):
@@ -43,53 +47,50 @@ class Recorder(Node):
         self._image_topic = resolve_topic(self, values["image_topic"])
         sensors = [TF, TF_STATIC, *sensor_channels(self, values)] if values["sensors"] else []
         prefix = self.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
-        self._bag = BagWriter(unique_path(Path(values["record_dir"]).expanduser(), prefix))
-        self._failure: str | None = None
-        self._frames = 0
+        disk = Disk(Path(values["record_dir"]).expanduser(), values["min_free_mb"])
+        self._recording = Recording(disk, prefix, installed_types, self._say)
+        self._diagnostics = Diagnostics(self)
         for channel in (*_RESULTS, *sensors):
             topic, message, profile = channel
             if message is None:  # not built, so nothing publishes it either
                 continue
-            name = self.resolve_topic_name(topic)
-            if profile.durability == DurabilityPolicy.TRANSIENT_LOCAL:
-                self._bag.latched.add(name)
-            write = partial(self._write, name, channel.type_name)
-            self.create_subscription(message, topic, write, profile, raw=True)
+            installed_types(channel.type_name)  # parsed now, so that no message waits for it
+            latched = profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+            handle = self._on_latched if latched else self._on_message
+            callback = partial(handle, self.resolve_topic_name(topic), channel.type_name)
+            self.create_subscription(message, topic, callback, profile, raw=True)
         join_playback(self)
         CameraSubscription(self, values["image_topic"], self._on_image, _FRAMES_QUEUED)
-        self.get_logger().info(f"recording to {self._bag.path.absolute()}")
+        steady_timer(self, REPORT_S, self._report)
 
     def close(self) -> None:
-        if self._failure is None:
-            try:
-                self._bag.close()
-            except OSError as error:
-                self._failure = self._describe(error)
-        if self._failure:
-            raise UavdetError(self._failure)
-        self.get_logger().info(f"saved {self._frames} frames in {self._bag.path.absolute()}")
+        try:
+            self._recording.close()
+        finally:
+            if self._recording.drops:
+                self.get_logger().warning(self._recording.drops)
 
     def _on_image(self, type_name: str, cdr: bytes) -> None:
-        self._frames += 1
-        self._write(self._image_topic, type_name, cdr)
+        self._recording.add(Entry(self._image_topic, type_name, now_ns(self), cdr, is_frame=True))
 
-    def _write(self, topic: str, type_name: str, cdr: bytes) -> None:
-        if self._failure:
-            return
-        try:
-            self._bag.write(topic, type_name, now_ns(self), cdr)
-        except OSError as error:
-            # Exiting now would end the launch, and detection with it, in flight.
-            self._failure = self._describe(error)
-            self.get_logger().error(self._failure)
-            with suppress(OSError):
-                self._bag.close()
+    def _on_message(self, topic: str, type_name: str, cdr: bytes) -> None:
+        self._recording.add(Entry(topic, type_name, now_ns(self), cdr))
 
-    def _describe(self, error: OSError) -> str:
-        return (
-            f"the recording {self._bag.path.absolute()} is cut short: {error.strerror}; "
-            "free some space or set record_dir"
-        )
+    def _on_latched(self, topic: str, type_name: str, cdr: bytes) -> None:
+        frames = None
+        if type_name == TF_STATIC.type_name:  # each publisher has frames of its own
+            with suppress(RuntimeError):
+                transforms = deserialize_message(cdr, TF_STATIC.message).transforms
+                frames = frozenset(each.child_frame_id for each in transforms)
+        self._recording.add_latched(Entry(topic, type_name, now_ns(self), cdr), frames)
+
+    def _report(self) -> None:
+        report = self._recording.report()
+        self._diagnostics.log_new(report.problems)
+        self._diagnostics.publish(report, "recording")
+
+    def _say(self, text: str) -> None:
+        self.get_logger().info(text)
 
 
 def main() -> None:
