@@ -4,6 +4,12 @@ import os
 from pathlib import Path
 
 if "UAVDET_ENV" in os.environ:
-    pytest_plugins = ["common_fixtures", "selection", "small_model", "tensorrt_fixtures"]
+    pytest_plugins = [
+        "common_fixtures",
+        "selection",
+        "small_model",
+        "stream_cameras",
+        "tensorrt_fixtures",
+    ]
 else:
     collect_ignore = [p.name for p in Path(__file__).parent.iterdir() if p.name != "installed"]
