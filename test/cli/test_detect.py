@@ -1,13 +1,14 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 
 import cv2
 import pytest
-from labelled_sets import UAVDET, grey, refusal, uavdet, write_files
+from labelled_sets import UAVDET, refusal, uavdet, write_files
+from numbered_frames import clip
+from stream_cameras import Sender
 
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.media.video_writer import VideoWriter
@@ -104,22 +105,20 @@ def test_the_command_starts_without_its_heavy_libraries():
 
 
 @pytest.mark.parametrize(("ending", "status"), [("interrupt", 130), ("silence", 1)])
-def test_a_live_stream_keeps_its_results_however_it_ends(tmp_path, ending, status):
-    with VideoWriter(tmp_path / "a.ts", 25) as video:
-        for index in range(200):
-            video.write(grey(index))
-    with socket.create_server(("127.0.0.1", 0)) as camera:
-        url = f"tcp://127.0.0.1:{camera.getsockname()[1]}"
-        command = [*UAVDET, "detect", url, "--input-size", "64", "--out", tmp_path]
-        with (
-            subprocess.Popen(command, stdout=subprocess.PIPE) as process,
-            camera.accept()[0] as link,
-        ):
-            link.sendall((tmp_path / "a.ts").read_bytes())
-            assert json.loads(process.stdout.readline())["source"] == f"{url}#0"
-            process.stdout.readline()
-            if ending == "interrupt":
-                process.send_signal(signal.SIGINT)
-            process.communicate(timeout=300)
+def test_a_live_stream_keeps_its_results_however_it_ends(tmp_path, rtsp_server, ending, status):
+    url = rtsp_server.url
+    command = [*UAVDET, "detect", url, "--input-size", "64", "--out", tmp_path, "--wait", "5"]
+    with (
+        Sender(clip(), url, "rtsp"),
+        subprocess.Popen(command, stdout=subprocess.PIPE) as process,
+    ):
+        first = json.loads(process.stdout.readline())
+        assert first["source"].startswith(f"rtsp://{rtsp_server.address}#")
+        process.stdout.readline()
+        if ending == "interrupt":
+            process.send_signal(signal.SIGINT)
+        else:
+            rtsp_server.stop()
+        process.communicate(timeout=300)
     assert process.returncode == status
     assert len(list(open_source(str(tmp_path / "live.mp4")))) >= 2

@@ -1,10 +1,3 @@
-import socket
-import threading
-import traceback
-from base64 import b64encode
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import av
 import cv2
 import numpy as np
@@ -26,37 +19,6 @@ def write_video(path, count=5):
         for index in range(count):
             video.write(grey(40 * index))
     return path
-
-
-@contextmanager
-def camera(pictures):
-    """An MJPEG camera on loopback that wants the password `s3cret`. Yields its address."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            allowed = self.headers["Authorization"] == f"Basic {b64encode(b'me:s3cret').decode()}"
-            self.send_response(200 if allowed else 401)
-            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            for jpeg in pictures if allowed else ():
-                head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                self.wfile.write(head.encode() + jpeg + b"\r\n")
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture(autouse=True)
-def _no_proxy(monkeypatch):
-    monkeypatch.delenv("http_proxy", raising=False)
 
 
 def test_a_folder_is_read_in_natural_order_past_a_bad_frame(tmp_path):
@@ -135,34 +97,6 @@ def test_a_bag_gives_its_stamps_and_rate_and_lists_several_cameras(tmp_path):
 def test_a_source_with_no_frames_is_refused(tmp_path, files, name, cause):
     with pytest.raises(UavdetError, match=cause):
         list(open_source(str(write_files(tmp_path, files) / name)))
-
-
-def test_a_stream_is_read_past_a_bad_frame_and_its_password_is_not_shown(capfd):
-    pictures = [cv2.imencode(".jpg", grey(40 * index))[1].tobytes() for index in range(4)]
-    pictures[2] = pictures[2][:30]
-    reports, frames = [], []
-    with camera(pictures) as address:
-        source = open_source(f"http://me:s3cret@{address}/video?key=s3cret", reports.append)
-        try:
-            frames.extend(source)
-        except UavdetError as error:  # FFmpeg versions differ on whether a closed stream is lost
-            reports.append(str(error))
-    assert source.live and levels(frames) == [0, 1, 3] and source.bad_frames == 1
-    assert frames[0].name == f"http://{address}#0"
-    assert "s3cret" not in str([reports, capfd.readouterr()])
-
-
-def test_a_refused_stream_does_not_show_its_password(capfd):
-    with camera([]) as address, socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        for place in (
-            f"http://me:n0pe@{address}",
-            f"rtsp://me:n0pe@127.0.0.1:{deaf.getsockname()[1]}",
-        ):
-            with pytest.raises(UavdetError, match="cannot open") as refused:
-                open_source(f"{place}/{'long' * 100}")
-            shown = traceback.format_exception(refused.type, refused.value, None)
-            assert "n0pe" not in str([shown, capfd.readouterr()])
 
 
 @pytest.mark.parametrize(

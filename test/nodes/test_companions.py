@@ -1,7 +1,6 @@
 """The file camera, the overlay and the recorder, through the launch file."""
 
 import resource
-import socket
 
 import cv2
 import numpy as np
@@ -56,16 +55,6 @@ def test_a_video_plays_at_its_own_pace_through_to_its_last_frame(ros, small_mode
     assert answers[0].header == played[0].header
     assert [each.source for each in played] == [f"flight.mp4#{index}" for index in range(15)]
     assert header_of(played[-1]).stamp_ns - header_of(played[1]).stamp_ns > 1.25e9
-
-
-def test_a_streams_password_is_never_shown(ros, small_model):
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{refusing.getsockname()[1]}"
-        launch = ros.launch(model=small_model, source=f"rtsp://pilot:hunter2@{host}/main")
-        assert launch.finish() == 1
-    assert launch.saying(f"cannot open rtsp://{host}")
-    assert "hunter2" not in launch.output
 
 
 @pytest.mark.humble

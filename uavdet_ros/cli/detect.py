@@ -31,7 +31,7 @@ _INTERRUPTED = 130
 
 def detect(
     choice: "Choice",
-    source: Annotated[str, Argument(help="An image, folder, video, bag, device or stream URL.")],
+    source: Annotated[str, Argument(help="An image, folder, video, bag, device, URL or SDP file.")],
     score: Annotated[
         float | None, Option(help="The lowest score to keep.", show_default="the model's")
     ] = None,
@@ -45,6 +45,9 @@ def detect(
         bool, Option("--track", help="Follow objects from frame to frame, and give each an id.")
     ] = False,
     image_topic: options.ImageTopic = "",
+    wait: Annotated[
+        float, Option(min=1, help="Seconds to wait for a live source's next frame, or inf.")
+    ] = 10.0,
 ) -> None:
     """Find objects in every frame, and write one line of JSON for each."""
     from uavdet_ros.backends.choice import open_detector
@@ -55,10 +58,11 @@ def detect(
 
     settings = Settings(score)
     check_output_file(json_file, source, choice.model)
-    frames = open_source(source, say, image_topic)
+    frames = open_source(source, say, image_topic, wait)
     done = boxes = 0
     stopped: BaseException | None = None
     with ExitStack() as stack:
+        stack.callback(frames.close)
         save = _picture_saver(frames, out, stack) if out else None
         detector = stack.enter_context(closing(open_detector(choice, say)))
         names, frames.input_size = detector.info.class_names, detector.decode_size

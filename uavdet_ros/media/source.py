@@ -15,7 +15,7 @@ log_warning: Warn = logging.getLogger("uavdet").warning
 class SourceFrame(NamedTuple):
     name: str  # an image's path; otherwise the source's name, "#" and the frame's index
     frame: Frame
-    stamp_ns: int | None  # a bag's header stamp, or the time into a video
+    stamp_ns: int | None  # a bag's header stamp, the time into a video, or time.monotonic_ns()
 
 
 class FrameFacts(NamedTuple):
@@ -31,7 +31,7 @@ class FrameFacts(NamedTuple):
 class Source(ABC):
     """Iterate for the frames; again to start over. Bad frames are reported and left out."""
 
-    live = False  # frames come at the camera's pace, and wait for nobody
+    live = False  # it gives the camera's newest frame, stamped with its capture
     stills = False  # the frames are image files
     frame_id = ""  # the latest frame's, in a bag
     rate_hz: float | None = None
@@ -58,6 +58,13 @@ class Source(ABC):
             FrameFacts(name, good + self.bad_frames, stamp_ns or 0, frame.width, frame.height)
             for good, (name, frame, stamp_ns) in enumerate(self)
         ]
+
+    def problem(self) -> str | None:
+        """Say what has been wrong with a live source in the last few seconds."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of a live source's camera, which ends any iteration. Any thread may call this."""
 
     @abstractmethod
     def _frames(self) -> Iterator[SourceFrame]: ...

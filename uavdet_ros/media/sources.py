@@ -50,8 +50,13 @@ def without_credentials(text: str) -> str:
     return text
 
 
-def open_source(text: str, warn: Warn = log_warning, topic: str = "") -> Source:
-    """Open a source. `warn` is told of each bad frame; `topic` chooses among a bag's cameras."""
+def open_source(
+    text: str, warn: Warn = log_warning, topic: str = "", wait_s: float = 10.0
+) -> Source:
+    """Open a source. `warn` is told of each bad frame; `topic` chooses among a bag's cameras.
+
+    A live source reconnects by itself, and gives up after `wait_s` with no frame.
+    """
     name = without_credentials(text)
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
     exists = text != "" and _is_path(path)
@@ -68,14 +73,19 @@ def open_source(text: str, warn: Warn = log_warning, topic: str = "") -> Source:
     if exists and path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageSource(name, [path], warn)
 
+    from uavdet_ros.media.streams import opening
     from uavdet_ros.media.video_source import VideoSource
 
+    if exists and path.suffix.lower() == ".sdp":
+        return opening.open_sdp(name, path, warn, wait_s)
+    if exists and path.is_char_device():
+        return opening.open_device(name, path.absolute(), warn, wait_s)
     if exists:
-        return VideoSource(name, str(path.absolute()), warn, device=path.is_char_device())
+        return VideoSource(name, str(path.absolute()), warn)
     if text.isdecimal():
-        return open_source(f"/dev/video{text}", warn)
+        return open_source(f"/dev/video{text}", warn, wait_s=wait_s)
     if _URL.fullmatch(text.strip()):
-        return VideoSource(name, text.strip(), warn)
+        return opening.open_url(name, text.strip(), warn, wait_s)
     raise UavdetError(
         f"the source {name!r} does not exist; give an image, folder, video, bag, device or URL"
     )

@@ -1,4 +1,4 @@
-"""Frames from a video file, a V4L2 device or a stream, through FFmpeg."""
+"""Frames from a video file, here or on a server, through FFmpeg."""
 
 from collections.abc import Iterator
 
@@ -16,22 +16,20 @@ _SILENCE_S = 10.0
 class VideoSource(Source):
     """FFmpeg's exceptions quote the address, credentials and all, so none is chained or shown."""
 
-    def __init__(self, name: str, address: str, warn: Warn, device: bool = False) -> None:
+    def __init__(self, name: str, address: str, warn: Warn) -> None:
         super().__init__(name, warn)
         self._address = address
-        self._format = "v4l2" if device else None
         container = self._open()
         self._unread: av.container.InputContainer | None = container
         stream = container.streams.video[0]
         rate = stream.average_rate or stream.guessed_rate
         self.rate_hz = float(rate) if rate else None
-        self.live = device or not (address.startswith("/") or container.duration)
         self.count = stream.frames or None
 
     def _open(self) -> av.container.InputContainer:
         timeout = None if self._address.startswith("/") else _SILENCE_S
         try:
-            container = av.open(self._address, "r", self._format, timeout=timeout)
+            container = av.open(self._address, "r", timeout=timeout)
         except av.FFmpegError as error:
             raise UavdetError(
                 f"cannot open {self.name} as video ({error.strerror}); check the source"
@@ -55,22 +53,18 @@ class VideoSource(Source):
                     index += 1
                     continue
                 for image in images:
-                    yield SourceFrame(f"{self.name}#{index}", _upright(image), _stamp(image))
+                    yield SourceFrame(f"{self.name}#{index}", upright(image), _stamp(image))
                     index += 1
 
     def _packets(self, container: av.container.InputContainer) -> Iterator[av.Packet | None]:
         try:
             yield from container.demux(video=0)
         except av.FFmpegError as error:
-            if self.live:
-                raise UavdetError(
-                    f"lost {self.name} ({error.strerror}); check the camera and its link"
-                ) from None
             self._skip(f"the rest of {self.name}", error.strerror)
             yield None  # lets out the frames that the decoder holds
 
 
-def _upright(image: av.VideoFrame) -> Frame:
+def upright(image: av.VideoFrame) -> Frame:
     bgr = image.to_ndarray(format="bgr24")
     return Frame(np.ascontiguousarray(np.rot90(bgr, round(image.rotation / 90))))
 

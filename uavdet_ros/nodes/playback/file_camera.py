@@ -1,7 +1,9 @@
 """The file camera: plays a video, folder, bag, device or stream on the image topic."""
 
+import math
 import os
 import threading
+import time
 
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -16,12 +18,15 @@ from uavdet_ros.nodes.camera.sensors import sensor_channels
 from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns, steady_timer
+from uavdet_ros.nodes.common.diagnostics import Diagnostics
+from uavdet_ros.nodes.common.health_report import REPORT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, Finished, run_node
 from uavdet_ros.nodes.common.transport import tune_sending
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import FILE_CAMERA, SOURCE_VARIABLE
 from uavdet_ros.nodes.playback.bag_sensors import BagSensors
 from uavdet_ros.nodes.playback.player import Player
+from uavdet_ros.nodes.playback.stamper import Stamper
 from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.images import write_image
 
@@ -36,11 +41,13 @@ class FileCamera(Node):
     def __init__(self) -> None:
         super().__init__("file_camera", namespace=topics.NAMESPACE)
         values = NodeParameters(self, FILE_CAMERA)
-        self._wait_for = set(values["wait_for"])
         self._source = self._open(values["source"], resolve_topic(self, values["image_topic"]))
+        # A recording must reach everyone from its first frame. A camera waits for no companion.
+        self._wait_for = set() if self._source.live else set(values["wait_for"])
+        self._stamper = Stamper()
         self._player = Player(self._source, values["source_rate_hz"], self._send, self._warn)
         self._thread = threading.Thread(target=self._play, name="player", daemon=True)
-        self._ticks = self._ready_ticks = self._stamp_ns = 0
+        self._ticks = self._ready_ticks = 0
         self.create_subscription(
             Detection2DArray,
             topics.DETECTIONS,
@@ -54,6 +61,9 @@ class FileCamera(Node):
         if values["sensors"] and isinstance(self._source, BagSource):
             self._sensors = BagSensors(self, self._source, sensor_channels(self, values))
         steady_timer(self, _TICK_S, self._tick)
+        if self._source.live:
+            self._diagnostics = Diagnostics(self)
+            steady_timer(self, REPORT_S, self._report)
 
     def close(self) -> None:
         self._player.stop()
@@ -64,18 +74,24 @@ class FileCamera(Node):
         whole = os.environ.get(SOURCE_VARIABLE, "")
         source = whole if without_credentials(whole) == source else source
         try:
-            return open_source(source, self._warn)
+            return open_source(source, self._warn, wait_s=math.inf)
         except UavdetError:
             if "://" in source:
                 raise
             # The image topic chooses among the cameras of a bag that has several.
-            return open_source(source, self._warn, image_topic)
+            return open_source(source, self._warn, image_topic, math.inf)
 
     def _tick(self) -> None:
         if self._thread.ident is None:
             self._start_when_heard()
         elif not self._thread.is_alive():
             raise Finished
+
+    def _report(self) -> None:
+        problem = self._source.problem()
+        problems = [Problem(Level.WARN, problem)] if problem else []
+        values = {"frames_sent": str(self._player.frames_sent)}
+        self._diagnostics.publish(HealthReport(problems, values), "receiving", self._source.name)
 
     def _start_when_heard(self) -> None:
         watching, following = (
@@ -102,17 +118,17 @@ class FileCamera(Node):
         self.get_logger().info(f"played {self._player.frames_sent} frames")
 
     def _send(self, frame: SourceFrame) -> int:
-        # Stamps identify frames, so they differ even while simulated time stands still.
-        self._stamp_ns = max(now_ns(self), self._stamp_ns + 1)
+        age_ns = time.monotonic_ns() - (frame.stamp_ns or 0) if self._source.live else 0
+        stamp_ns = self._stamper.stamp_ns(now_ns(self), age_ns)
         played = TimeReference(source=frame.name.encode(errors="replace").decode())
-        played.header.stamp = stamp = Time(nanoseconds=self._stamp_ns).to_msg()
+        played.header.stamp = stamp = Time(nanoseconds=stamp_ns).to_msg()
         played.header.frame_id = frame_id = self._source.frame_id or FRAME_ID
         if self._sensors:
-            self._sensors.play(frame.stamp_ns or 0, self._stamp_ns)
+            self._sensors.play(frame.stamp_ns or 0, stamp_ns)
         played.time_ref = Time(nanoseconds=max(frame.stamp_ns or 0, 0)).to_msg()
         self._played.publish(played)
         self._images.publish(write_image(Header(stamp.sec, stamp.nanosec, frame_id), frame.frame))
-        return self._stamp_ns
+        return stamp_ns
 
     def _warn(self, text: str) -> None:
         self.get_logger().warning(text)

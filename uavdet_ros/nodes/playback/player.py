@@ -10,6 +10,7 @@ from uavdet_ros.media.sources import Source, SourceFrame
 RESEND_S = 30.0
 # A longer gap between stamps is a clock that was set, not a pause to sit through.
 _MAX_GAP_S = 60.0
+_STOP_POLL_S = 0.1
 
 
 class _Stopped(Exception):
@@ -47,11 +48,20 @@ class Player:
         with self._changed:
             self._stopped = True
             self._changed.notify()
+        self._source.close()
 
     def play(self) -> None:
         """Return when the last frame has been processed, or on stop()."""
         with suppress(_Stopped):
-            self._play()
+            if self._source.live:
+                self._play_live()
+            else:
+                self._play()
+
+    def _play_live(self) -> None:
+        for frame in self._source:
+            self._send(frame)
+            self.frames_sent += 1
 
     def _play(self) -> None:
         previous: SourceFrame | None = None
@@ -60,21 +70,19 @@ class Player:
             if previous is not None:
                 gap_s = self._gap_s(previous, frame)
                 # The first frame's detections may wait for a network to be built for its shape.
-                if gap_s is None or (self.frames_sent == 1 and not self._source.live):
+                if gap_s is None or self.frames_sent == 1:
                     self._await_detections(previous, stamp_ns)
                     due_s = time.monotonic()
                 else:
                     # Catch up after a late frame, but never in a burst.
                     due_s = max(due_s + gap_s, time.monotonic() - gap_s)
-                    self._wait(lambda: False, due_s - time.monotonic())
+                    self._sleep_until(due_s)
             previous, stamp_ns = frame, self._send(frame)
             self.frames_sent += 1
         if previous is not None:
             self._await_detections(previous, stamp_ns)
 
     def _gap_s(self, previous: SourceFrame, frame: SourceFrame) -> float | None:
-        if self._source.live:
-            return 0.0
         if self._rate_hz:
             return 1 / self._rate_hz
         if previous.stamp_ns is not None and frame.stamp_ns is not None:
@@ -88,6 +96,13 @@ class Player:
         while not self._wait(lambda: self._processed_ns in stamps_ns, RESEND_S):
             self._warn(f"no answer to {frame.name} in {RESEND_S:.0f} s; sending it again")
             stamps_ns.add(self._send(frame))
+
+    def _sleep_until(self, due_s: float) -> None:
+        # Python 3.10 times a lock's wait by the date, which may be set back meanwhile.
+        while not self._stopped and (left_s := due_s - time.monotonic()) > 0:
+            time.sleep(min(left_s, _STOP_POLL_S))
+        if self._stopped:
+            raise _Stopped
 
     def _wait(self, condition: Callable[[], bool], timeout_s: float) -> bool:
         with self._changed:

@@ -1,0 +1,1 @@
+"""Live sources: network cameras and V4L2 devices."""
