@@ -6,7 +6,7 @@ FFmpeg's own reader needs a description, hides lost packets, and holds each fram
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 
@@ -96,7 +96,7 @@ class RtpStream:
 
     def __init__(self, codec: str, first: RtpPacket, parameter_sets: bytes = b"") -> None:
         self.codec = codec
-        self._decoder = av.VideoCodecContext.create(codec, "r")
+        self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._decoder.extradata = parameter_sets or None
         self._clock = CaptureClock(DRIFT_OF_DATAGRAMS)
         self._expected = first.sequence
