@@ -70,8 +70,8 @@ def make_atlas(source, materials, uv, paint):
             file = entry["map_Kd"][-1]
             row, column = divmod(tiles.setdefault(file, len(tiles)), ATLAS_PX // TILE_PX)
             x, y = column * TILE_PX, (row + 1) * TILE_PX
-            picture = cv2.imdecode(np.frombuffer((source / file).read_bytes(), np.uint8), 1)
-            tile = cv2.resize(picture, (TILE_PX, TILE_PX), interpolation=cv2.INTER_AREA)
+            image = cv2.imdecode(np.frombuffer((source / file).read_bytes(), np.uint8), 1)
+            tile = cv2.resize(image, (TILE_PX, TILE_PX), interpolation=cv2.INTER_AREA)
             atlas[y : y + TILE_PX, x : x + TILE_PX] = tile
             wrapped = uv[faces] - np.floor(uv[faces].mean(axis=1, keepdims=True))
             inside = ((0, 1) + wrapped * (1, -1)).clip(0.01, 0.99)

@@ -14,7 +14,7 @@ from uavdet_ros.simulation.sceneries import BY_NAME
 from uavdet_ros.simulation.scenery.motion import Motion
 from uavdet_ros.simulation.scenery.scene import Actor, Scene
 from uavdet_ros.simulation.scenery.shapes import Mesh
-from uavdet_ros.simulation.scenery.textures import Picture
+from uavdet_ros.simulation.scenery.textures import Texture
 
 LABELS = 254  # Gazebo's labels are one byte, so actors whose identities differ by this share one
 
@@ -57,7 +57,7 @@ class World:
     def write(self, folder: Path) -> Path:
         """Write the meshes, the textures and the world file, and return the last."""
         for name, surface in self.scene.surfaces.items():
-            _write_png(folder / f"{name}.png", surface.picture)
+            _write_png(folder / f"{name}.png", surface.texture)
         for name, parts in self.scene.scenery.items():
             surface = self.scene.surfaces[name.partition(".")[0]]
             Mesh.join(parts).write_obj(folder / f"{name}.obj", surface.repeat_m)
@@ -80,5 +80,5 @@ def _skin(actor: Actor) -> str:
     return f"{actor.model.name}{bytes(actor.paint or ()).hex()}"
 
 
-def _write_png(path: Path, picture: Picture) -> None:
-    path.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+def _write_png(path: Path, image: Texture) -> None:
+    path.write_bytes(cv2.imencode(".png", image)[1].tobytes())

@@ -9,7 +9,7 @@ import numpy as np
 
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation.scenery.shapes import Mesh
-from uavdet_ros.simulation.scenery.textures import Picture, Rgb
+from uavdet_ros.simulation.scenery.textures import Rgb, Texture
 
 ATLAS_PX = 512
 SWATCH_PX = 16  # a vehicle's paint is the square of this size in its texture's first corner
@@ -58,9 +58,9 @@ def mesh(name: str) -> Mesh:
     return Mesh(*(part.astype(float) for part in parts))
 
 
-def texture(name: str, paint: Rgb | None) -> Picture:
-    picture = cv2.imdecode(np.fromfile(folder() / f"{name}.jpg", np.uint8), cv2.IMREAD_COLOR)
-    assert picture is not None
+def texture(name: str, paint: Rgb | None) -> Texture:
+    image = cv2.imdecode(np.fromfile(folder() / f"{name}.jpg", np.uint8), cv2.IMREAD_COLOR)
+    assert image is not None
     if paint:
-        picture[:SWATCH_PX, :SWATCH_PX] = paint[::-1]
-    return picture.astype(np.uint8)
+        image[:SWATCH_PX, :SWATCH_PX] = paint[::-1]
+    return image.astype(np.uint8)

@@ -10,7 +10,7 @@ from uavdet_ros.simulation.scenery import catalogue
 from uavdet_ros.simulation.scenery.catalogue import MODELS, Model
 from uavdet_ros.simulation.scenery.motion import Motion
 from uavdet_ros.simulation.scenery.shapes import Floats, Mesh
-from uavdet_ros.simulation.scenery.textures import Picture, Rgb, Surface
+from uavdet_ros.simulation.scenery.textures import Rgb, Surface, Texture
 
 _PAINTS: dict[Rgb, float] = {
     (232, 232, 230): 0.24,
@@ -29,7 +29,7 @@ _PAINTS: dict[Rgb, float] = {
 @dataclass(frozen=True, eq=False)
 class Body:
     mesh: Mesh
-    texture: Picture
+    texture: Texture
 
 
 class Actor(NamedTuple):
@@ -43,7 +43,7 @@ class Actor(NamedTuple):
     def mesh(self) -> Mesh:
         return self.body.mesh if self.body else catalogue.mesh(self.model.name)
 
-    def texture(self) -> Picture:
+    def texture(self) -> Texture:
         return self.body.texture if self.body else catalogue.texture(self.model.name, self.paint)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from uavdet_ros.simulation.scenery.shapes import Floats
 
-Picture = NDArray[np.uint8]  # BGR
+Texture = NDArray[np.uint8]  # BGR
 Rgb = tuple[int, int, int]
 
 STOREY_M = 3.0
@@ -22,7 +22,7 @@ TILES: dict[str, Rgb] = {"clay": (150, 85, 62), "slate": (82, 86, 95), "brown": 
 
 
 class Surface(NamedTuple):
-    picture: Picture
+    texture: Texture
     repeat_m: float
 
 
@@ -62,7 +62,7 @@ def surfaces(rng: np.random.Generator) -> dict[str, Surface]:
     return {name: Surface(to_bgr(rgb), repeat_m) for name, (rgb, repeat_m) in found.items()}
 
 
-def to_bgr(rgb: Floats) -> Picture:
+def to_bgr(rgb: Floats) -> Texture:
     return rgb[..., ::-1].clip(0, 255).astype(np.uint8, order="C")
 
 

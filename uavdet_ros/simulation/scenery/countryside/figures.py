@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from uavdet_ros.simulation.scenery.countryside.forms import on_tile, tube
 from uavdet_ros.simulation.scenery.countryside.materials import cloth_colour, pick
 from uavdet_ros.simulation.scenery.shapes import Floats, Mesh
-from uavdet_ros.simulation.scenery.textures import Picture, noise, to_bgr
+from uavdet_ros.simulation.scenery.textures import Texture, noise, to_bgr
 
 Range = tuple[float, float]
 Bone = tuple[Range, Range]  # degrees from hanging down: forwards, then outwards
@@ -94,7 +94,7 @@ def figure(rng: np.random.Generator, posture: Posture, has_pack: bool) -> Mesh:
     return Mesh.join(parts)
 
 
-def outfit(rng: np.random.Generator, undressed: bool) -> Picture:
+def outfit(rng: np.random.Generator, undressed: bool) -> Texture:
     """A figure's texture. Each tile's top is the far end of its part."""
     skin, hair = pick(rng, _SKIN), pick(rng, _HAIR)
     top, bottom = cloth_colour(rng, 0.5), cloth_colour(rng, 0.6 if undressed else 0.15)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uavdet_ros.simulation.scenery.countryside.materials import mottled, pick
 from uavdet_ros.simulation.scenery.shapes import Floats
-from uavdet_ros.simulation.scenery.textures import Picture, Rgb, Surface, noise, to_bgr
+from uavdet_ros.simulation.scenery.textures import Rgb, Surface, Texture, noise, to_bgr
 
 _COVER_PX, _GROUND_PX, _GROUND_M = 768, 3072, 56.0
 
@@ -67,7 +67,7 @@ def shore(rng: np.random.Generator) -> Surface:
     return Surface(to_bgr(rgb + (230 - rgb) * foam.clip(0, 1)[..., None]), 1)
 
 
-def _cover(rng: np.random.Generator, cover: Cover) -> Picture:
+def _cover(rng: np.random.Generator, cover: Cover) -> Texture:
     rgb, size = pick(rng, cover.colours), _COVER_PX
     rgb += (rgb.mean() - rgb) * rng.uniform(0.1, 0.4)  # sunlight brings the colour back
     image = to_bgr(mottled(rng, rgb, size, 0.6 * cover.grain, cover.grain))

@@ -101,7 +101,7 @@ class _Place:
             track=ground.track(rng),
             shore=ground.shore(rng),
         )
-        brightness = scene.surfaces["ground"].picture[::8, ::8].mean() * (-self._sun[2]) ** 0.5
+        brightness = scene.surfaces["ground"].texture[::8, ::8].mean() * (-self._sun[2]) ** 0.5
         scene.sun_gain = float(np.clip(125 / brightness, 0.75, 1.9))
         scene.add("ground", arc(0, 200, _GROUND_Z))
         scene.add("ground", arc(200, _HORIZON_M, _GROUND_Z))

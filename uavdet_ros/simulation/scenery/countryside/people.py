@@ -13,7 +13,7 @@ from uavdet_ros.simulation.scenery.countryside import figures
 from uavdet_ros.simulation.scenery.countryside.materials import cloth_colour
 from uavdet_ros.simulation.scenery.scene import Body
 from uavdet_ros.simulation.scenery.shapes import Mesh
-from uavdet_ros.simulation.scenery.textures import Picture
+from uavdet_ros.simulation.scenery.textures import Texture
 
 _UPRIGHT, _ON_BACK, _FACE_DOWN, _ON_SIDE = (0, 0), (0, -90), (0, 90), (90, 0)
 _TEXTURE_PX = 256
@@ -75,7 +75,7 @@ def person(rng: np.random.Generator, activity: Activity, undressed_share: float 
     return Body(Mesh(corners - middle, mesh.normals @ turn.T, mesh.uv), texture)
 
 
-def _dyed(rng: np.random.Generator, name: str) -> Picture:
+def _dyed(rng: np.random.Generator, name: str) -> Texture:
     """The model's texture with other colours of clothes, which keep their folds and patterns."""
     original, garments = _wardrobe(name)
     image = original.copy()
@@ -88,7 +88,7 @@ def _dyed(rng: np.random.Generator, name: str) -> Picture:
 
 
 @cache
-def _wardrobe(name: str) -> tuple[Picture, list[NDArray[np.bool_]]]:
+def _wardrobe(name: str) -> tuple[Texture, list[NDArray[np.bool_]]]:
     """The model's texture, and which of its pixels are the lower and the upper garment."""
     size, mesh = (_TEXTURE_PX, _TEXTURE_PX), catalogue.mesh(name)
     image = cv2.resize(catalogue.texture(name, None), size, interpolation=cv2.INTER_AREA)
