@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import queue
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.paths import cache_dir
 from uavdet_ros.perception.frame import Frame
 
@@ -28,6 +29,7 @@ PREFIX_VARIABLE = "UAVDET_GAZEBO"  # a conda environment that holds Gazebo; ./ru
 DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 
 _CLIENT = Path(__file__).with_name("gz_client.py")
+_TRANSPORT_AHEAD = 5  # Harmonic is gz-sim 8 with gz-transport 13, and each release adds one to both
 
 
 def private_transport() -> dict[str, str]:
@@ -70,6 +72,22 @@ def client_command() -> list[str]:
     )
 
 
+def can_hear(program: Path) -> bool:
+    """Whether a program is linked with this Gazebo's release of the transport library.
+
+    Humble's ros_gz_bridge, for one, is built for Fortress. Beside Harmonic it runs, and is silent.
+    """
+
+    def printed(env: Mapping[str, str], *command: str) -> str:
+        return subprocess.run(command, env=env, capture_output=True, text=True).stdout
+
+    linked = re.search(r"libgz-transport\d*\.so\.(\d+)", printed(os.environ, "ldd", str(program)))
+    release = re.search(
+        r"^(\d+)\.", printed(environment(), "gz", "sim", "--versions"), re.MULTILINE
+    )
+    return bool(linked and release and int(linked[1]) == int(release[1]) + _TRANSPORT_AHEAD)
+
+
 def frame_of(image: tuple[int, int, bytes]) -> Frame:
     """The frame in what gz_client.py passes on of an image."""
     height, width, data = image
@@ -85,6 +103,7 @@ class Programs:
         self.folder = Path(closing.enter_context(TemporaryDirectory(prefix="uavdet-sim-")))
         self._log = closing.enter_context((self.folder / "log").open("ab"))
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._clients: dict[str, Client] = {}
 
     def start_server(self, world_file: Path, paused: bool) -> None:
         options = ["-s", "--headless-rendering", *["-r"] * (not paused)]
@@ -99,8 +118,9 @@ class Programs:
 
     def start_client(self, role: str) -> Client:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        command = [*client_command(), role]
-        return Client(self._start(f"Gazebo's client ({role})", command, None, **pipes))
+        name, command = f"Gazebo's client ({role})", [*client_command(), role]
+        client = self._clients[name] = Client(self._start(name, command, None, **pipes))
+        return client
 
     def close(self) -> None:
         self._closing.close()
@@ -113,6 +133,12 @@ class Programs:
                     f"{name} stopped with status {process.returncode} ({self.last_words()}); "
                     "see docs/simulation.md for what it needs"
                 )
+        for name, client in self._clients.items():
+            if failure := client.failure:
+                raise UavdetError(
+                    f"cannot read what {name} sends ({one_line(repr(failure))}); "
+                    "see docs/simulation.md for what it needs"
+                ) from failure
         return any(process.returncode == 0 for process in self._running.values())
 
     def last_words(self) -> str:
@@ -139,10 +165,11 @@ class Programs:
 
 
 class Client:
-    """A running gz_client.py. What it writes gathers in `heard`."""
+    """A running gz_client.py. What it writes gathers in `heard`, until a `failure`."""
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self.heard: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.failure: Exception | None = None
         self._process = process
         threading.Thread(target=self._read, name="gazebo", daemon=True).start()
 
@@ -153,6 +180,9 @@ class Client:
 
     def _read(self) -> None:
         assert self._process.stdout
-        with self._process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                self.heard.put(pickle.load(pipe))
+        with self._process.stdout as pipe:
+            try:
+                while pipe.peek(1):  # type: ignore[attr-defined]
+                    self.heard.put(pickle.load(pipe))
+            except Exception as error:  # Programs.any_ended raises it
+                self.failure = error

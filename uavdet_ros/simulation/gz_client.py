@@ -12,6 +12,7 @@ import queue
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -135,7 +136,15 @@ def _send(output: BinaryIO, value: object) -> None:
     output.flush()
 
 
+def _fail(*exception: Any) -> None:
+    """End the process, which the parent notices, whichever thread has failed."""
+    traceback.print_exception(*exception)
+    sys.stderr.flush()
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    sys.excepthook, threading.excepthook = _fail, lambda failure: _fail(*failure[:3])
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Gazebo's libraries print
     with suppress(EOFError, BrokenPipeError):
