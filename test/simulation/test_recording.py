@@ -13,9 +13,10 @@ from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.paths import share_dir
+from uavdet_ros.simulation.earth import geodetic
 from uavdet_ros.simulation.flight import FOCAL_PX, Pose
 from uavdet_ros.simulation.lockstep import scatter
-from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER, Flight
+from uavdet_ros.simulation.options import DEMO_FLIGHT, DEMO_FOLDER, FIX_TOPIC, Flight
 from uavdet_ros.simulation.truth import whole_box
 from uavdet_ros.simulation.world import World
 from uavdet_ros.wire.definitions import typestore
@@ -65,6 +66,14 @@ def test_two_recordings_of_a_seed_are_identical_and_their_truth_fits(gazebo, tmp
     frames = list(misfits_px(bags[0], Flight(3, 45, 55)))
     assert len(frames) == 2
     assert all(len(misfits) > 10 and np.median(misfits) < 1 for misfits in frames)
+    fixes, moves = (
+        [typestore().deserialize_cdr(m.data, m.topic.type_name) for m in Bag(bags[0]).messages({t})]
+        for t in (FIX_TOPIC, "/tf")
+    )
+    for fix, (drone, _) in zip(fixes, (each.transforms for each in moves), strict=True):
+        assert fix.header.stamp == drone.header.stamp
+        place = geodetic(pose_of(drone).position)
+        assert (fix.latitude, fix.longitude) == pytest.approx(place[:2], abs=1e-8)
 
 
 def test_a_data_set_has_unrelated_views_that_the_readers_open(gazebo, tmp_path):
@@ -109,7 +118,7 @@ def test_the_bundled_flight_is_small_and_shows_todays_world():
     [
         (["--height", "5"], "the height is 5.0; give 20 to 80"),
         (["--tilt", "nan"], "the tilt is nan; give 20 to 90"),
-        (["--scenery", "moon"], "the scenery is 'moon'; give town or countryside"),
+        (["--scenery", "moon"], "the scenery is 'moon'; give one of town, countryside, hills"),
         (["--frames", "0"], "the number of frames is 0"),
         ([], "Gazebo is not installed"),
     ],

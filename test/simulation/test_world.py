@@ -13,7 +13,6 @@ from uavdet_ros.simulation.options import Flight
 from uavdet_ros.simulation.scenery import catalogue
 from uavdet_ros.simulation.scenery.motion import Motion
 from uavdet_ros.simulation.scenery.scene import Scene
-from uavdet_ros.simulation.scenery.shapes import rotation_z
 from uavdet_ros.simulation.world import World
 
 
@@ -42,7 +41,7 @@ def test_steps_along_the_chord_stay_on_the_circle():
     motion = Motion.around(np.array([3.0, 4.0]), 20, 1.0, -7)
     position = motion.position_at(0)
     for step in range(100):
-        position = position + rotation_z(motion.yaw_at(step * 0.5)) @ motion.chord(0.5)
+        position = position + motion.rotation_at(step * 0.5).apply(motion.chord(0.5))
     assert position == pytest.approx(motion.position_at(50))
     assert np.linalg.norm(position - (3, 4, 0)) == pytest.approx(20)
 

@@ -14,6 +14,7 @@ from uavdet_ros.simulation.options import (
     DEFAULT_TILT_DEG,
     HELP,
     SCENERIES,
+    TERRAIN_FILE,
     Flight,
 )
 
@@ -40,15 +41,20 @@ def sim(
         bool, Option("--dataset", help="Write unrelated views as a labelled data set, not a bag.")
     ] = False,
 ) -> None:
-    """Record a flight over a town or countryside in Gazebo, with the truth about every frame."""
+    """Record a flight over a town, countryside or hills in Gazebo, with every frame's truth."""
     flight = Flight(seed, height, tilt, rate_hz, scenery)
     if not 1 <= frames <= _MAX_FRAMES:
         raise UavdetError(f"the number of frames is {frames}; give 1 to {_MAX_FRAMES}")
-    from uavdet_ros.simulation import lockstep, recording
+    from uavdet_ros.simulation import lockstep, recording, sceneries
 
+    terrain = None if dataset else sceneries.terrain_of(flight)
     take = lockstep.scatter if dataset else lockstep.fly
     write = recording.write_dataset if dataset else recording.write_bag
     with whole_folder(out) as folder, closing(take(flight, frames)) as shots:
         say(f"rendering {frames} frames in Gazebo")
         write(with_progress(shots, frames), folder)
+        if terrain:
+            (folder / TERRAIN_FILE).write_bytes(terrain)
     say(f"{out}: {frames} frames of seed {seed}, with their truth")
+    if terrain:
+        say(f"{out / TERRAIN_FILE}: the heights of the ground, to give as `terrain`")

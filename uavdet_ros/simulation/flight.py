@@ -97,6 +97,8 @@ def search_view(scene: Scene, flight: Flight) -> Pose:
         place = np.array((somebody.x, somebody.y)) * min(1, 20 / height)
         aside = rng.uniform(-0.15, 0.15, 2) * height
         view = _looking_at(place + aside, height, tilt, rng.uniform(0, 2 * np.pi))
+        ground_m = scene.highest_ground_m(np.array([place + aside, view.position[:2]]))
+        view = Pose(view.position + np.array((0, 0, ground_m)), view.rotation)
         if np.linalg.norm(tops - view.position, axis=1).min() > _CLEARANCE_M:
             return view
 

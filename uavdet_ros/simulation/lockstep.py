@@ -2,7 +2,7 @@
 
 import queue
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from uavdet_ros.simulation.flight import Pose, Sun, gimbal
 from uavdet_ros.simulation.gazebo import Client, Programs, frame_of, private_transport
 from uavdet_ros.simulation.options import Flight
 from uavdet_ros.simulation.sceneries import BY_NAME
+from uavdet_ros.simulation.scenery.shapes import Floats
 from uavdet_ros.simulation.truth import Truth, find_truth
 from uavdet_ros.simulation.world import World
 
@@ -29,14 +30,17 @@ class Shot(NamedTuple):
     gimbal: Pose  # the camera's optical frame, in the drone's
     truth: Truth
     file_prefix: str = ""  # in a data set
+    fixes: Mapping[int, Floats] = {}  # on a route: the drone's places since the last frame
 
 
 def fly(flight: Flight, frames: int) -> Generator[Shot, None, None]:
     """Consecutive frames of the seed's route."""
     with closing(Programs(private_transport())) as programs:
-        stepper = Stepper(programs, World.for_route(flight))
+        world = World.for_route(flight)
+        stepper = Stepper(programs, world)
         for _ in range(frames):
-            yield stepper.shoot()
+            shot = stepper.shoot()
+            yield shot._replace(fixes=world.fixes(shot.stamp_ns))
 
 
 def scatter(flight: Flight, frames: int) -> Generator[Shot, None, None]:

@@ -7,14 +7,17 @@ import numpy as np
 
 from uavdet_ros.datasets.bag_boxes import IGNORED
 from uavdet_ros.perception.detections import Detections
+from uavdet_ros.simulation.earth import geodetic
 from uavdet_ros.simulation.flight import Pose
-from uavdet_ros.simulation.options import CAMERA_FRAME
+from uavdet_ros.simulation.options import CAMERA_FRAME, DRONE_FRAME
+from uavdet_ros.simulation.scenery.shapes import Floats
 from uavdet_ros.simulation.truth import Truth
 from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+FIX = "sensor_msgs/msg/NavSatFix"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 
@@ -40,10 +43,18 @@ def transforms(stamp_ns: int, poses: Mapping[tuple[str, str], Pose]) -> bytes:
     return _serialised(TRANSFORMS, stamped)
 
 
+def fix(stamp_ns: int, position: Floats) -> bytes:
+    """An exact fix of the drone at this place in the world."""
+    types, header = typestore().types, _header(stamp_ns, DRONE_FRAME)
+    kind = types["sensor_msgs/msg/NavSatStatus"]
+    status, known = kind(kind.STATUS_FIX, kind.SERVICE_GPS), types[FIX].COVARIANCE_TYPE_KNOWN
+    return _serialised(FIX, header, status, *geodetic(position), np.zeros(9), known)
+
+
 def truth(stamp_ns: int, sightings: Truth) -> bytes:
     """Each detection has an identity, and its hypothesis has the pose in the world's frame."""
     names = [f"{IGNORED}:" * each.ignored + each.class_name for each in sightings]
-    poses = [[*s.position, 0, 0, np.sin(s.yaw / 2), np.cos(s.yaw / 2)] for s in sightings]
+    poses = [[*s.position, *s.rotation.as_quat()] for s in sightings]
     boxes, ids = _certain([each.xyxy for each in sightings]), [each.identity for each in sightings]
     return DetectionWriter(names).write(camera_header(stamp_ns), boxes, ids, poses)
 

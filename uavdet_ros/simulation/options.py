@@ -8,18 +8,21 @@ SEEDS = (0, 2**31 - 1)
 HEIGHTS_M = (20.0, 80.0)
 TILTS_DEG = (20.0, 90.0)
 RATES_HZ = (1.0, 60.0)
-SCENERIES = ("town", "countryside")
+SCENERIES = ("town", "countryside", "hills")
 DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG = 35.0, 45.0
 
 HELP = {
     "seed": "Chooses the place, the route and the sun.",
-    "scenery": "A town, or countryside where people also sit and lie among rocks and bushes.",
-    "height": "Metres above the ground.",
+    "scenery": "A town; countryside, where people also sit and lie among rocks and bushes; "
+    "or that countryside on hills, with their GeoTIFF.",
+    "height": "Metres above the ground; on hills, above the highest ground under the route.",
     "tilt": "The camera's degrees below the horizon.",
     "rate_hz": "Frames in each simulated second.",
 }
 
 INFO_TOPIC, TF_TOPIC, BOXES_TOPIC = "/camera/camera_info", "/tf", "/sim/boxes"
+FIX_TOPIC = "/mavros/global_position/global"  # where the nodes look for a fix by default
+TERRAIN_FILE = "terrain.tif"  # in a bag's folder
 WORLD_FRAME, DRONE_FRAME, CAMERA_FRAME = "map", "drone", "camera_optical"
 
 
@@ -35,7 +38,8 @@ class Flight:
 
     def __post_init__(self) -> None:
         if self.scenery not in SCENERIES:
-            raise UavdetError(f"the scenery is {self.scenery!r}; give {' or '.join(SCENERIES)}")
+            names = ", ".join(SCENERIES)
+            raise UavdetError(f"the scenery is {self.scenery!r}; give one of {names}")
         for name, value, (low, high) in (
             ("seed", self.seed, SEEDS),
             ("height", self.height_m, HEIGHTS_M),

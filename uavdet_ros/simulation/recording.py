@@ -14,6 +14,7 @@ from uavdet_ros.simulation.lockstep import Shot
 from uavdet_ros.simulation.options import (
     CAMERA_FRAME,
     DRONE_FRAME,
+    FIX_TOPIC,
     INFO_TOPIC,
     TF_TOPIC,
     WORLD_FRAME,
@@ -32,6 +33,8 @@ def write_bag(shots: Iterable[Shot], folder: Path, jpeg_quality: int = _JPEG_QUA
                 (DRONE_FRAME, CAMERA_FRAME): shot.gimbal,
             }
             image = write_compressed_image(messages.camera_header(at), _jpeg(shot, jpeg_quality))
+            for stamp_ns, position in shot.fixes.items():
+                bag.write(FIX_TOPIC, messages.FIX, stamp_ns, messages.fix(stamp_ns, position))
             bag.write(TF_TOPIC, messages.TRANSFORMS, at, messages.transforms(at, poses))
             bag.write(INFO_TOPIC, messages.CAMERA_INFO, at, messages.camera_info(at, *shot.info))
             bag.write(IMAGE_TOPIC, COMPRESSED_IMAGE, at, image)

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uavdet_ros.simulation.earth import geotiff
 from uavdet_ros.simulation.flight import Pose, Range, Sun, random_sun, search_view, town_view
 from uavdet_ros.simulation.options import Flight
+from uavdet_ros.simulation.scenery.countryside.hills import hills, make_hills
 from uavdet_ros.simulation.scenery.countryside.layout import make_countryside
 from uavdet_ros.simulation.scenery.layout import make_town
+from uavdet_ros.simulation.scenery.relief import Relief
 from uavdet_ros.simulation.scenery.scene import Scene
 
 
@@ -19,6 +22,7 @@ class Scenery(NamedTuple):
     view: Callable[[Scene, Flight], Pose]
     views_per_place: int
     file_prefix: str  # the trainer holds out together the files that agree up to an underscore
+    relief: Callable[[int], Relief] | None = None  # that of `make`, without the rest of its work
 
     def sun(self, rng: np.random.Generator) -> Sun:
         return random_sun(rng, self.sun_intensities)
@@ -42,3 +46,12 @@ BY_NAME = {
         file_prefix="seed{seed}-place{place:04}_",
     ),
 }
+BY_NAME["hills"] = BY_NAME["countryside"]._replace(
+    make=make_hills, relief=hills, file_prefix="hills{seed}-place{place:04}_"
+)
+
+
+def terrain_of(flight: Flight) -> bytes | None:
+    """The GeoTIFF of the ground under the flight's route, unless that is level."""
+    relief = BY_NAME[flight.scenery].relief
+    return geotiff(relief(flight.seed)) if relief else None

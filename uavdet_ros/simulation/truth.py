@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from uavdet_ros.simulation.flight import FOCAL_PX, HEIGHT_PX, WIDTH_PX, Pose
 from uavdet_ros.simulation.scenery.scene import Actor
-from uavdet_ros.simulation.scenery.shapes import Floats, rotation_z
+from uavdet_ros.simulation.scenery.shapes import Floats
 from uavdet_ros.simulation.world import LABELS
 
 MIN_VISIBLE = 0.5  # of the area of the box that the whole object would have
@@ -19,7 +20,7 @@ class Sighting(NamedTuple):
     class_name: str
     xyxy: Floats  # around the visible pixels
     position: Floats  # in the world, of the middle of its footprint
-    yaw: float
+    rotation: Rotation
     ignored: bool  # too hidden or too small to count for or against a detector
 
 
@@ -40,7 +41,7 @@ def find_truth(
         visible = size.prod() / (whole[2:] - whole[:2]).prod()
         ignored = bool(visible < MIN_VISIBLE or size.max() < MIN_SIDE_PX)
         model, motion = actors[identity].model, actors[identity].motion
-        pose = motion.position_at(time_s), motion.yaw_at(time_s)
+        pose = motion.position_at(time_s), motion.rotation_at(time_s)
         found.append(Sighting(identity, model.class_name, xyxy, *pose, ignored))
     return sorted(found, key=lambda each: each.identity)
 
@@ -48,7 +49,7 @@ def find_truth(
 def whole_box(actor: Actor, time_s: float, camera: Pose) -> Floats:
     """The actor's box if nothing hid it and the image had no edge."""
     motion = actor.motion
-    points = actor.mesh().hull @ rotation_z(motion.yaw_at(time_s)).T
+    points = motion.rotation_at(time_s).apply(actor.mesh().hull)
     seen = (points + motion.position_at(time_s) - camera.position) @ camera.rotation.as_matrix()
     # What is behind the camera lands far outside the image.
     pixels = FOCAL_PX * seen[:, :2] / seen[:, 2:].clip(0.01) + (WIDTH_PX / 2, HEIGHT_PX / 2)

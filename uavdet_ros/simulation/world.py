@@ -1,6 +1,6 @@
 """A scene and a drone as the files that Gazebo loads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -13,12 +13,13 @@ from uavdet_ros.simulation.options import DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG, Fl
 from uavdet_ros.simulation.sceneries import BY_NAME
 from uavdet_ros.simulation.scenery.motion import Motion
 from uavdet_ros.simulation.scenery.scene import Actor, Scene
-from uavdet_ros.simulation.scenery.shapes import Mesh
+from uavdet_ros.simulation.scenery.shapes import Floats, Mesh
 from uavdet_ros.simulation.scenery.textures import Texture
 
 LABELS = 254  # Gazebo's labels are one byte, so actors whose identities differ by this share one
 
 _VIEW_STEP_MS = 2000
+_FIX_PERIOD_MS = 200
 
 
 def label_of(identity: int) -> int:
@@ -32,7 +33,6 @@ class World:
     scene: Scene
     sun: Sun
     drone: Motion
-    height_m: float
     tilt_deg: float
     step_ms: int
 
@@ -43,16 +43,28 @@ class World:
         sun, drone = scenery.sun(rng), route(rng, scenery.route_scale)
         height, tilt = flight.height_m or DEFAULT_HEIGHT_M, flight.tilt_deg or DEFAULT_TILT_DEG
         scene = scenery.make(rng, flight.seed)
-        return cls(scene, sun.over(scene), drone, height, tilt, round(1000 / flight.rate_hz))
+        lap_s = np.linspace(0, 2 * np.pi / abs(drone.turn_rad_s), 100)
+        beneath = np.array([drone.position_at(time_s)[:2] for time_s in lap_s])
+        drone = replace(drone, z=height + scene.highest_ground_m(beneath))
+        return cls(scene, sun.over(scene), drone, tilt, round(1000 / flight.rate_hz))
 
     @classmethod
     def for_views(cls, flight: Flight, number: int) -> "World":
         """One of a data set's places. No route, of any seed, flies over it."""
         rng = np.random.default_rng([flight.seed, 1 + number])
-        scenery, still = BY_NAME[flight.scenery], Motion(0, 0, 0)
+        scenery, still = BY_NAME[flight.scenery], Motion(0, 0, 0, z=DEFAULT_HEIGHT_M)
         scene = scenery.make(rng, flight.seed + number)
         sun = scenery.sun(rng).over(scene)
-        return cls(scene, sun, still, DEFAULT_HEIGHT_M, 0, _VIEW_STEP_MS)
+        return cls(scene, sun, still, 0, _VIEW_STEP_MS)
+
+    def fixes(self, stamp_ns: int) -> dict[int, Floats]:
+        """The drone's places on its route, by stamp, from the frame before this one up to it.
+
+        There is one with each frame, and more between slow frames.
+        """
+        count = -(-self.step_ms // _FIX_PERIOD_MS)
+        stamps = [stamp_ns - early * self.step_ms * 10**6 // count for early in range(count)]
+        return {each: self.drone.position_at(each / 1e9) for each in stamps[::-1] if each >= 0}
 
     def write(self, folder: Path) -> Path:
         """Write the meshes, the textures and the world file, and return the last."""

@@ -1,9 +1,10 @@
-"""The simulator node: makes the world, runs Gazebo, and publishes the truth about each frame."""
+"""The simulator node: makes the world, runs Gazebo, and publishes the fix and the truth."""
 
 import os
 from typing import Any
 
 from rclpy.node import Node
+from sensor_msgs.msg import NavSatFix
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
@@ -17,7 +18,14 @@ from uavdet_ros.nodes.params.sim_parameters import SIMULATOR
 from uavdet_ros.simulation import messages
 from uavdet_ros.simulation.flight import Pose, gimbal
 from uavdet_ros.simulation.gazebo import Programs
-from uavdet_ros.simulation.options import BOXES_TOPIC, CAMERA_FRAME, DRONE_FRAME, TF_TOPIC, Flight
+from uavdet_ros.simulation.options import (
+    BOXES_TOPIC,
+    CAMERA_FRAME,
+    DRONE_FRAME,
+    FIX_TOPIC,
+    TF_TOPIC,
+    Flight,
+)
 from uavdet_ros.simulation.truth import find_truth
 from uavdet_ros.simulation.world import World
 from uavdet_ros.wire.detections import read_detections
@@ -34,6 +42,7 @@ class Simulator(Node):
         self._gimbal = gimbal(self._world.tilt_deg)
         self._parts: dict[int, dict[str, Any]] = {}  # a frame's pose or boxes, until it has both
         self._truth = self.create_publisher(Detection2DArray, TRUTH_TOPIC, qos.RESULTS)
+        self._fix = self.create_publisher(NavSatFix, FIX_TOPIC, qos.RESULTS)
         self._mount = self.create_publisher(TFMessage, f"{TF_TOPIC}_static", qos.LATCHED)
         self._mount.publish(messages.transforms(0, {(DRONE_FRAME, CAMERA_FRAME): self._gimbal}))
         self.create_subscription(TFMessage, TF_TOPIC, self._on_transforms, qos.TF)
@@ -59,7 +68,10 @@ class Simulator(Node):
             if each.child_frame_id == DRONE_FRAME:
                 at, turn = each.transform.translation, each.transform.rotation
                 drone = Pose.from_numbers([at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w])
-                self._gather(nanoseconds(each.header.stamp), camera=drone * self._gimbal)
+                stamp_ns = nanoseconds(each.header.stamp)
+                for fix in self._world.fixes(stamp_ns).items():
+                    self._fix.publish(messages.fix(*fix))
+                self._gather(stamp_ns, camera=drone * self._gimbal)
 
     def _on_boxes(self, cdr: bytes) -> None:
         header, found, labels = read_detections(cdr)

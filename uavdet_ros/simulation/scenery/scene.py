@@ -9,6 +9,7 @@ import numpy as np
 from uavdet_ros.simulation.scenery import catalogue
 from uavdet_ros.simulation.scenery.catalogue import MODELS, Model
 from uavdet_ros.simulation.scenery.motion import Motion
+from uavdet_ros.simulation.scenery.relief import Relief
 from uavdet_ros.simulation.scenery.shapes import Floats, Mesh
 from uavdet_ros.simulation.scenery.textures import Rgb, Surface, Texture
 
@@ -70,6 +71,11 @@ class Scene:
     crowns: list[Mesh] = field(default_factory=list)  # which `trees` take in turn
     trees: list[Tree] = field(default_factory=list)
     actors: list[Actor] = field(default_factory=list)
+    relief: Relief | None = None  # without one, the ground is level
+
+    def highest_ground_m(self, xy: Floats) -> float:
+        """The height of the highest ground at any of these places."""
+        return float(self.relief.height(xy).max()) if self.relief else 0
 
     def add(self, surface: str, mesh: Mesh) -> None:
         self.scenery[surface].append(mesh)

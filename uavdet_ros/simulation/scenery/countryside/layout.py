@@ -28,10 +28,10 @@ from uavdet_ros.simulation.scenery.shapes import Floats, Mesh, arc, downwards, p
 
 RADIUS_M = 44.0  # of the part with people in it
 
-_HORIZON_M = 3000.0
+HORIZON_M = 3000.0
 _TRACK_M, _FOOTPATH_M = 30.0, 32.2  # the circles that vehicles and walkers follow
-_CLEAR_M = (28.4, 32.7)
-_GROUND_Z, _SHADOW_Z, _TRACK_Z = -0.02, -0.012, -0.005
+CLEAR_M = (28.4, 32.7)
+GROUND_Z, _SHADOW_Z, _TRACK_Z = -0.02, -0.012, -0.005
 _PEOPLE, _WALKERS = 230, 12
 _SHAPES = 70  # of each kind of thing; copies differ in size and heading
 _PATCH_M = 30.0  # things are joined in squares, so that Gazebo draws only those in view
@@ -61,10 +61,12 @@ LANDSCAPES = {
 }
 
 
-def make_countryside(rng: np.random.Generator, number: int) -> Scene:
+def make_countryside(
+    rng: np.random.Generator, number: int, largest_pond_m: float = np.inf
+) -> Scene:
     """Consecutive numbers take the landscapes in turn."""
     landscape = list(LANDSCAPES.values())[number % len(LANDSCAPES)]
-    place = _Place(rng, landscape)
+    place = _Place(rng, landscape._replace(pond_m=min(landscape.pond_m, largest_pond_m)))
     place.add_ground()
     place.add_traffic()
     place.scatter(clutter.tree, landscape.trees, clumps=4, spread_m=8)
@@ -103,11 +105,11 @@ class _Place:
         )
         brightness = scene.surfaces["ground"].texture[::8, ::8].mean() * (-self._sun[2]) ** 0.5
         scene.sun_gain = float(np.clip(125 / brightness, 0.75, 1.9))
-        scene.add("ground", arc(0, 200, _GROUND_Z))
-        scene.add("ground", arc(200, _HORIZON_M, _GROUND_Z))
+        scene.add("ground", arc(0, 200, GROUND_Z))
+        scene.add("ground", arc(200, HORIZON_M, GROUND_Z))
         angles = np.linspace(0, 2 * np.pi, 361)
         verges = rng.normal(0, 0.07, (2, 360))[:, np.arange(361) % 360]
-        scene.add("track", _band(angles, _CLEAR_M[0] + verges[0], _CLEAR_M[1] + verges[1]))
+        scene.add("track", _band(angles, CLEAR_M[0] + verges[0], CLEAR_M[1] + verges[1]))
         bank = self._bank_m(angles)
         water = _band(angles, 0.01 * bank, bank)
         reach = np.linalg.norm(water.corners[..., :2], axis=2)
@@ -171,7 +173,7 @@ class _Place:
                 if make is clutter.tree:
                     self._keep(xy, 0.6 * size * thing.radius_m)
 
-    def _add(self, surface: str, mesh: Mesh, xy: Floats, yaw: float, z: float = _GROUND_Z) -> None:
+    def _add(self, surface: str, mesh: Mesh, xy: Floats, yaw: float, z: float = GROUND_Z) -> None:
         placed = mesh.placed(xy, yaw, z)
         self.scene.add(f"{surface}.{_square(xy)}", placed)
         self._add_shadow(placed, xy)
@@ -205,7 +207,7 @@ class _Place:
         return bool(np.hypot(*xy) - radius > 0.9 * self._bank_m(np.arctan2(xy[1], xy[0])))
 
     def _is_free(self, xy: Floats, radius: float) -> bool:
-        on_track = _CLEAR_M[0] - radius < np.hypot(*xy) < _CLEAR_M[1] + radius
+        on_track = CLEAR_M[0] - radius < np.hypot(*xy) < CLEAR_M[1] + radius
         gaps = np.hypot(*(self._kept[:, :2] - xy).T) - self._kept[:, 2]
         return not on_track and bool((gaps > radius).all())
 
