@@ -4,11 +4,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from ament_index_python import has_resource
-from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import LogInfo, Shutdown
-from launch_ros.actions import Node
+from launch import Action, LaunchDescription
+from launch.actions import LogInfo
 
-from uavdet_ros.nodes import launching
+from uavdet_ros.nodes.launching.arguments import describe
+from uavdet_ros.nodes.launching.detection import start_detection
+from uavdet_ros.nodes.launching.nodes import ONCE, Nodes
 from uavdet_ros.nodes.params.parameters import IMAGE_TOPIC
 from uavdet_ros.nodes.params.sim_parameters import SIM_ARGUMENTS, SIMULATOR
 from uavdet_ros.paths import share_dir
@@ -17,38 +18,35 @@ from uavdet_ros.simulation.options import INFO_TOPIC
 
 
 def generate_launch_description() -> LaunchDescription:
-    return launching.describe(__file__, SIM_ARGUMENTS, start_nodes)
+    return describe(__file__, SIM_ARGUMENTS, start_nodes)
 
 
-def start_nodes(context: LaunchContext, namespace: str, given: dict[str, Any]) -> list[Action]:
+def start_nodes(nodes: Nodes, given: dict[str, Any]) -> list[Action]:
     gazebo.environment()  # refuses at once if there is no Gazebo
     transport = gazebo.private_transport()
     values = {name: given[name] for name in SIMULATOR if name in given}
-    actions = [
-        launching.node_action("simulator", namespace, values, True, transport),
-        bridge(namespace, transport),
-    ]
+    actions = nodes.start("simulator", values, ONCE, transport) + bridge(nodes, transport)
     # A parameter file for the real camera must not lead the nodes away from this one.
-    fixed = {"use_sim_time": "true", "image_topic": IMAGE_TOPIC.default}
+    fixed = {"use_sim_time": True, "image_topic": IMAGE_TOPIC.default}
     fixed["camera_info_topic"] = INFO_TOPIC
     if "targets" not in given and find_spec("uavdet_msgs"):
-        fixed["targets"] = "true"
+        fixed["targets"] = True
     elif "targets" not in given:
         actions.append(LogInfo(msg="uavdet_msgs is not built, so targets is left out"))
-    return [launching.include_detector(**fixed), *actions]
+    return [*start_detection(nodes, given | fixed), *actions]
 
 
-def bridge(namespace: str, transport: dict[str, str]) -> Action:
+def bridge(nodes: Nodes, transport: dict[str, str]) -> list[Action]:
     if not has_resource("packages", "ros_gz_bridge"):
-        return launching.node_action("gz_relay", namespace, {}, True, transport)
-    return Node(
+        return nodes.start("gz_relay", {}, ONCE, transport)
+    return nodes.supervisor.start(
+        "ros_gz_bridge",
+        ONCE,
+        transport,
         package="ros_gz_bridge",
         executable="parameter_bridge",
         exec_name="ros_gz_bridge",
-        namespace=namespace,
+        namespace=nodes.namespace,
         parameters=[{"config_file": str(share_dir() / "config/gz_bridge.yaml")}],
-        additional_env=transport,
         prefix=" ".join(gazebo.DIES_WITH_PARENT),
-        output="screen",
-        on_exit=Shutdown(reason="ros_gz_bridge has ended"),
     )

@@ -82,6 +82,14 @@ class Program:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def node(self, name):
+        """Return the running process of one of the launched nodes, if there is one."""
+        for child in self.children():
+            with suppress(psutil.Error):
+                if any(word.endswith(f"/{name}") for word in child.cmdline()[:2]):
+                    return child
+        return None
+
     def ctrl_c(self):
         os.killpg(self.process.pid, signal.SIGINT)
 

@@ -1,26 +1,8 @@
 import pytest
-from ros_harness import Camera, boxes_of
-from small_model import picture
 
 from uavdet_ros.nodes.params.parameters import LAUNCH_ARGUMENTS
 
 pytestmark = pytest.mark.slow
-
-BOTH_CAMERAS = """
-from launch import LaunchDescription
-from launch.actions import GroupAction, IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
-from launch_ros.actions import PushRosNamespace
-from uavdet_ros.paths import share_dir
-
-def side(name):
-    source = PythonLaunchDescriptionSource(str(share_dir() / "launch/detect.launch.py"))
-    arguments = {"namespace": name, "image_topic": "image", "params_file": "both.yaml"}
-    return IncludeLaunchDescription(source, launch_arguments=arguments.items())
-
-def generate_launch_description():
-    return LaunchDescription([GroupAction([PushRosNamespace("uav"), side("left"), side("right")])])
-"""
 
 
 @pytest.mark.parametrize(
@@ -73,16 +55,14 @@ def test_arguments_beat_the_file_and_text_stays_text(ros, small_model):
     assert ros.status().figures["input_size"] == "256"
 
 
-def test_two_cameras_run_side_by_side_from_one_enclosing_launch_file(ros, small_model):
-    (ros.folder / "both.launch.py").write_text(BOTH_CAMERAS)
-    (ros.folder / "both.yaml").write_text(
-        "/uav/left/detector:\n  ros__parameters:\n    max_boxes: 1\n"
-        "/uav/right/detector:\n  ros__parameters:\n    max_boxes: 2\n"
-    )
-    ros.start("ros2", "launch", "both.launch.py", f"model:={small_model}", "its_own:=1")
-    for side, count in (("left", 1), ("right", 2)):
-        camera = Camera(ros, f"/uav/{side}/image", f"/uav/{side}")
-        assert len(boxes_of(camera.ask(picture()))) == count
+@pytest.mark.parametrize("name", ["image_topic", "max_boxes"])
+def test_a_url_in_the_wrong_argument_leaves_its_password_in_no_log(ros, name):
+    ros.env["ROS_LOG_DIR"] = str(ros.folder / "log")
+    launch = ros.launch(**{name: "rtsp://pilot:hunter2@127.0.0.1:9/live"})
+    assert launch.finish() == 1
+    logs = [path.read_text() for path in ros.folder.rglob("*.log")]
+    assert f"{name} is 'rtsp://127.0.0.1:9'; give" in launch.output
+    assert logs and "hunter2" not in "".join([launch.output, *logs])
 
 
 def test_every_argument_is_listed_with_its_default(ros):

@@ -5,7 +5,7 @@ import os
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from ros_harness import Camera
+from ros_harness import ERROR, Camera
 from small_model import picture
 from tensorrt_fixtures import DOUBLE
 
@@ -26,13 +26,13 @@ def launch(ros, gpu, small_model):
 def assert_node_dies(ros, launched, cause, meanwhile=None):
     [death, *_] = ros.until(lambda: launched.saying("process has died"), meanwhile)
     assert "exit code 1," in death
-    assert cause in launched.wait_for("the GPU is lost")
+    assert cause in launched.wait_for("[FATAL]")
     assert not launched.saying("Traceback")
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("CUDA_ERROR_ILLEGAL_ADDRESS", "ILLEGAL_ADDRESS"), ("hang", "not responded")],
+    [("CUDA_ERROR_ILLEGAL_ADDRESS", "ILLEGAL_ADDRESS"), ("hang", "tensorrt has hung")],
 )
 def test_a_gpu_lost_in_flight_ends_the_node_with_a_failing_status(ros, gpu, launch, fault, cause):
     launched, camera = launch(), Camera(ros)
@@ -53,6 +53,22 @@ def test_a_gpu_lost_during_a_transition_ends_the_node_too(ros, gpu, launch):
         ChangeState.Request(transition=Transition(id=Transition.TRANSITION_CONFIGURE))
     )
     assert_node_dies(ros, launched, "LAUNCH_FAILED")
+
+
+def test_a_restarted_detector_loads_its_engine_and_never_builds(ros, gpu, launch):
+    launched, camera = launch(), Camera(ros)
+    camera.ask(IMAGE)
+    [engine] = cache_dir().glob("engines/*/*.engine")
+    hidden = engine.rename(engine.with_suffix(".hidden"))
+    launched.node("detector").kill()
+    down = ros.status(lambda status: "is gone" in status.message)
+    assert down.level == ERROR and down.message.startswith("down, and starting again")
+    hidden.rename(engine)
+    ros.status(
+        lambda status: status.figures.get("frames_answered", "0") != "0",
+        meanwhile=camera.stream(IMAGE),
+    )
+    assert gpu.built == ["fp16"]
 
 
 def test_a_detector_reopened_in_flight_loads_its_engine_and_never_builds(ros, gpu, launch):

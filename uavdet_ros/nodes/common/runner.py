@@ -18,7 +18,11 @@ from rosgraph_msgs.msg import Clock
 
 from uavdet_ros.memory import reuse_freed_memory
 from uavdet_ros.nodes.common import transport
+from uavdet_ros.nodes.common.restarts import back_off, report_restart
 from uavdet_ros.nodes.common.shutdown import Shutdown
+from uavdet_ros.nodes.supervision import link
+from uavdet_ros.nodes.supervision.stall import UNLIMITED, Limit
+from uavdet_ros.nodes.supervision.watchdog import FIRST_USE, start_watchdog, watched
 
 STOP_GRACE_S = 1.5
 _SPIN_S = 0.1
@@ -26,6 +30,7 @@ _CLOCK_PAUSE_S = 0.01
 # A live camera never lets the queue run dry, so draining is bounded.
 _DRAIN_S = 0.5
 _DRAIN_CALLBACKS = 50  # however slow the machine
+_CALLBACK = Limit(blocked_s=5, total_s=60)
 
 
 class Finished(Exception):
@@ -35,8 +40,8 @@ class Finished(Exception):
 def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> None:
     """Spin a node until it is stopped, then call its close().
 
-    A failure in any thread gives exit status 1. With `grace_s`, the process does not outlive a
-    shutdown request by more than that, so leave it out where close() saves something.
+    A failure or a hang in any thread gives exit status 1. With `grace_s`, the process does not
+    outlive a shutdown request by more than that, so leave it out where close() saves something.
     """
     shutdown = Shutdown(grace_s, lambda text: get_logger("uavdet").fatal(text))
     reuse_freed_memory(one_heap=True)
@@ -44,17 +49,26 @@ def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> Non
     # rclpy's own handlers would close the context under a worker that is still publishing.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = make_node()
+        with watched("start-up", FIRST_USE if link.history().has_run else UNLIMITED):
+            start_watchdog(shutdown.fail)
+            back_off(shutdown.requested)
+            if shutdown.requested.is_set():
+                sys.exit(shutdown.status)
+            node = make_node()
+        report_restart(node)
+        link.tell(started=True)
         gc.freeze()  # or each full collection, and the exit, walks every imported module
         try:
             _spin(node, shutdown.requested)
         finally:
-            node.close()
-            node.destroy_node()
+            with watched("closing", UNLIMITED):  # the grace or the launch limits it
+                node.close()
+                node.destroy_node()
     except Exception as error:
         shutdown.fail(error)
     finally:
-        rclpy.shutdown()
+        with watched("closing", UNLIMITED):
+            rclpy.shutdown()
     sys.exit(shutdown.status)
 
 
@@ -63,7 +77,7 @@ def _spin(node: Node, stop: threading.Event) -> None:
     executor.add_node(node)
     ticks = 0  # messages in a row from /clock
     try:
-        with suppress(Finished):
+        try:
             while not stop.is_set():
                 entity = _spin_once(executor, _SPIN_S)
                 ticks = ticks + 1 if getattr(entity, "msg_type", None) is Clock else 0
@@ -71,6 +85,8 @@ def _spin(node: Node, stop: threading.Event) -> None:
                 # with it, so two ticks in a row mean that none is waiting.
                 if ticks > 1:
                     time.sleep(_CLOCK_PAUSE_S)
+        except Finished:
+            link.tell(finished=True)
         for timer in node.timers:
             timer.cancel()
         _drain(executor)
@@ -94,7 +110,8 @@ def _spin_once(executor: SingleThreadedExecutor, timeout_s: float) -> object:
         handler, entity, _ = executor.wait_for_ready_callbacks(timeout_s)
     except TimeoutException:
         return None
-    handler()
+    with watched("a callback", _CALLBACK):
+        handler()
     if error := handler.exception():
         raise error
     return entity

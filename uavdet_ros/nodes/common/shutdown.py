@@ -9,7 +9,9 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from uavdet_ros.errors import GpuLost, UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError, one_line
+from uavdet_ros.nodes.supervision import link
+from uavdet_ros.nodes.supervision.watchdog import Hung
 
 LAUNCH_PID_VARIABLE = "UAVDET_LAUNCH_PID"
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -41,9 +43,11 @@ class Shutdown:
         """Log a UavdetError as one line, or any other with its traceback, and end with status 1."""
         self.status = 1
         trace = "".join(traceback.format_exception(error))
-        self._log(str(error) if isinstance(error, UavdetError) else trace)
-        if isinstance(error, GpuLost):
-            os._exit(self.status)  # the driver's own clean-up at exit could hang
+        ours = isinstance(error, UavdetError)
+        link.tell(failure=one_line(error if ours else repr(error)))
+        self._log(str(error) if ours else trace)
+        if isinstance(error, (GpuLost, Hung)):
+            os._exit(self.status)  # any clean-up would wait for the driver, or for that thread
         self.requested.set()
 
     def _watch(self, signalled: int, parent: int, grace_s: float | None) -> None:

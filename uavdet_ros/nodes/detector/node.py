@@ -2,6 +2,9 @@
 
 import sys
 from dataclasses import fields
+from typing import Any
+
+from rclpy.lifecycle import TransitionCallbackReturn
 
 from uavdet_ros.backends import choice
 from uavdet_ros.nodes.camera.subscription import resolve_topic
@@ -13,8 +16,11 @@ from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
 from uavdet_ros.nodes.detector.managed_node import ManagedNode
 from uavdet_ros.nodes.detector.model_topics import ModelTopics
 from uavdet_ros.nodes.detector.pipeline import Pipeline
+from uavdet_ros.nodes.detector.watched_backend import WatchedBackend
 from uavdet_ros.nodes.params.node_parameters import NodeParameters, Values
 from uavdet_ros.nodes.params.parameters import DETECTOR
+from uavdet_ros.nodes.supervision.stall import UNLIMITED
+from uavdet_ros.nodes.supervision.watchdog import FIRST_USE, watched
 from uavdet_ros.perception.detector import Detector, Settings
 
 
@@ -28,8 +34,7 @@ class DetectorNode(ManagedNode):
         self._pipeline = Pipeline(self, self._values["image_topic"])
         self._diagnostics = Diagnostics(self)
         steady_timer(self, REPORT_S, self._report)
-        if self._values["autostart"]:
-            self.start()
+        self.start(self._values["autostart"])
 
     def configure(self) -> None:
         self._plan = plan = choice.resolve(_choice(self._values.values))
@@ -38,13 +43,18 @@ class DetectorNode(ManagedNode):
 
         def open_detector() -> Detector:
             reopening = self._pipeline.detector is not None  # after a failure in flight
-            return choice.open_plan(plan, lambda text: log.info(text), may_build=not reopening)
+            may_build = not (reopening or self.restoring)
+            with watched(plan.backend, UNLIMITED if may_build else FIRST_USE):
+                detector = choice.open_plan(plan, lambda text: log.info(text), may_build)
+            detector.backend = WatchedBackend(detector.backend)
+            return detector
 
         detector = self._pipeline.open(open_detector)
         self._model_topics = ModelTopics(self, plan.model)
         self._values.set_default("score_threshold", float(plan.model.info.score_threshold))
         self._values.set_default("max_boxes", detector.max_boxes)
         self._apply(self._values.values)
+        self._values.set_configured(True)
 
     def activate(self) -> None:
         assert self._pipeline.detector
@@ -63,6 +73,11 @@ class DetectorNode(ManagedNode):
             self._model_topics.close()
         self._plan = self._model_topics = None
         self._pipeline.close()
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        # Not in cleanup(), which also runs as a failing process closes.
+        self._values.set_configured(False)
+        return super().on_cleanup(state)
 
     def _change(self, values: Values) -> None:
         self._apply(values)

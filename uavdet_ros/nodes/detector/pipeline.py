@@ -17,6 +17,7 @@ from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.common.rclpy_internals import fastest_subscribe
 from uavdet_ros.nodes.detector.health import FrameTiming, Health
 from uavdet_ros.nodes.detector.managed_node import in_one_line
+from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
@@ -95,7 +96,8 @@ class Pipeline:
             taken_s = perf_counter()
             self.health.processing()
             try:
-                self._process(arrival)
+                with watched("a frame", FRAME):
+                    self._process(arrival)
             except BadFrame as error:
                 self.health.dropped("bad", f"bad frame: {error}")
             except GpuLost:

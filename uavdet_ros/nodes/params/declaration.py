@@ -1,5 +1,6 @@
 """One parameter's declaration, from which the node, the launch file and the manual all work."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.sources import without_credentials
 
 KINDS = {  # ROS's name for each type, and a user's
     bool: ("bool", "true or false"),
@@ -16,6 +18,7 @@ KINDS = {  # ROS's name for each type, and a user's
     list: ("string array", "a list of names, such as [a, b]"),
 }
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+_ADDRESS = re.compile(r"://|:[^\s/][^@]*@")  # a URL, or a login without its scheme
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,21 @@ class Declared:
         if valid and self.choices:
             valid = value in self.choices
         if not valid:
-            raise UavdetError(f"{self.name} is {value!r}; give {self.expected}")
+            raise UavdetError(f"{self.name} is {shown(value)!r}; give {self.expected}")
+        for text in value if self.kind is list else [value] if self.kind is str else []:
+            self._refuse_address(text)
         return self.kind(value)
+
+    def _refuse_address(self, text: str) -> None:
+        """A value ends up in logs and in the list of processes, and a URL may hold a password."""
+        if self.name == "source" or self.name.endswith("_url"):
+            return
+        is_topic = self.name.endswith("_topic")
+        if (is_topic or _ADDRESS.search(text)) and (shown(text) != text or "://" in text):
+            wanted = "a ROS topic name" if is_topic else "no URL here"
+            raise UavdetError(
+                f"{self.name} is {shown(text)!r}; give {wanted}, and a camera's URL as source"
+            )
 
     def parse(self, text: str) -> Any:
         """Read a value as typed on a command line. Text is never interpreted."""
@@ -75,6 +91,13 @@ class Declared:
         return str(self.default).lower() if self.kind is bool else str(self.default)
 
 
+def shown(value: Any) -> Any:
+    """Return a value as it may be logged, without the secrets of any URL in it."""
+    if isinstance(value, str):
+        return without_credentials(value)
+    return "..." if _ADDRESS.search(repr(value)) else value
+
+
 def by_name(*declarations: Declared, **shared: Any) -> dict[str, Declared]:
     return {declared.name: replace(declared, **shared) for declared in declarations}
 
@@ -88,4 +111,4 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> UavdetError:
     names = list(known)
     meant = nearest(name, names)
     remedy = f"did you mean {meant}?" if meant else f"choose from {', '.join(names)}"
-    return UavdetError(f"there is no {what} {name!r}; {remedy}")
+    return UavdetError(f"there is no {what} {shown(name)!r}; {remedy}")

@@ -16,6 +16,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.nodes.common.rclpy_internals import parameter_overrides
 from uavdet_ros.nodes.params.declaration import Declared, nearest, unknown_name
 from uavdet_ros.nodes.params.params_file import belongs_to_ros
+from uavdet_ros.nodes.supervision.link import history, remember
 
 Values = dict[str, Any]
 
@@ -24,7 +25,7 @@ class NodeParameters:
     """The current values, by name.
 
     `on_change` gets all the values as they would be after a change. It refuses the change by
-    raising UavdetError, and otherwise applies it.
+    raising UavdetError, and otherwise applies it. A restarted node gets its changes back.
     """
 
     def __init__(
@@ -37,7 +38,9 @@ class NodeParameters:
         self._declarations = declarations
         self._on_change = on_change
         self.values: Values = {name: declared.default for name, declared in declarations.items()}
-        given = self._given_at_start()
+        self._changed: Values = dict(history().memory.get("parameters", {}))
+        self._in_use: Values | None = None  # the changes as they were at configuration
+        given = self._given_at_start() | self._changed
         self._given = set(given)
         self.values.update(given)
         for name, declared in declarations.items():
@@ -54,6 +57,20 @@ class NodeParameters:
         if name not in self._given:
             self._node.set_parameters([Parameter(name, value=value)])
             self._given.discard(name)
+            self._changed.pop(name, None)
+            self._remember()
+
+    def set_configured(self, configured: bool) -> None:
+        """While configured, a restart brings back the model in use, and not one yet to be tried."""
+        self._in_use = dict(self._changed) if configured else None
+        self._remember()
+
+    def _remember(self) -> None:
+        changed = self._changed
+        if self._in_use is not None:
+            at_once = {name for name in changed if self._declarations[name].applies == "at once"}
+            changed = self._in_use | {name: changed[name] for name in at_once}
+        remember(parameters=changed)
 
     def _given_at_start(self) -> Values:
         given = {}
@@ -80,6 +97,8 @@ class NodeParameters:
             return SetParametersResult(successful=False, reason=str(error))
         self.values.update(changes)
         self._given.update(changes)
+        self._changed.update(changes)
+        self._remember()
         return SetParametersResult(successful=True)
 
 

@@ -211,6 +211,7 @@ LAUNCH_ONLY = by_name(
     Declared("targets", bool, False, "Start the node that tracks objects and places them."),
     Declared("overlay", bool, False, "Start the node that draws the boxes on the frames."),
     Declared("record", bool, False, "Record frames and results to a bag."),
+    Declared("respawn", bool, True, "Restart a node that dies or hangs after it has started."),
     Declared("namespace", str, NAMESPACE, "The namespace of the nodes and their topics."),
     Declared("params_file", str, "", "A ROS 2 parameter file for these nodes."),
 )

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from uavdet_ros.errors import UavdetError, one_line
-from uavdet_ros.nodes.params.declaration import nearest, unknown_name
+from uavdet_ros.nodes.params.declaration import nearest, shown, unknown_name
 from uavdet_ros.nodes.params.parameters import NODES, PARAMETERS, USE_SIM_TIME
 
 MAX_BYTES = 1_000_000
@@ -58,13 +58,16 @@ def _sections(tree: Any, node: str = "") -> Iterator[tuple[str, dict[str, Any]]]
     for key, branch in tree.items() if isinstance(tree, dict) else ():
         if key == _SECTION and node:
             if not isinstance(branch, dict) and branch:
-                raise UavdetError(f"{_SECTION} of {node} is {branch!r}; write `name: value` lines")
+                raise UavdetError(
+                    f"{_SECTION} of {node} is {shown(branch)!r}; write `name: value` lines"
+                )
             yield node, branch if isinstance(branch, dict) else {}
         elif isinstance(branch, dict):
             yield from _sections(branch, f"{node}/{key.strip('/')}")
         else:
             raise UavdetError(
-                f"{key!r} is outside any node's section; indent it under `/**:` and `{_SECTION}:`"
+                f"{shown(key)!r} is outside any node's section; "
+                f"indent it under `/**:` and `{_SECTION}:`"
             )
 
 

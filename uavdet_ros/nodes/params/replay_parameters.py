@@ -22,5 +22,6 @@ REPLAY_SCORER = OWN | by_name(
     Declared("image_topic", str, "", "The bag's image topic, if it has several."),
     LAUNCH_ARGUMENTS["classes"],
 )
-# The scorer compares stamps with the wall clock, and the launch file sets the other two.
-REPLAY_ARGUMENTS = OWN | launch_arguments_without("use_sim_time", "source", "wait_for")
+# The scorer compares stamps with the wall clock, and the launch file sets the next two.
+# A score is void once a node has died, so none is restarted.
+REPLAY_ARGUMENTS = OWN | launch_arguments_without("use_sim_time", "source", "wait_for", "respawn")
