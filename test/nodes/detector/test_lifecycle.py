@@ -77,7 +77,7 @@ def test_a_fast_simulated_clock_seldom_wakes_the_node_and_sigterm_leaves_no_node
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_a_busy_detector_ends_it_and_the_launch_cleanly(ros, small_model, number):
-    launch = ros.launch(model=small_model)
+    launch = ros.launch(model=small_model, respawn="false")
     camera = Camera(ros)
     camera.ask(PICTURE)
     (detector,) = launch.children()
