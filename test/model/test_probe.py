@@ -44,9 +44,13 @@ def garbage_after_the_best_32(logits, codes):
 
 FAULTS = {
     "finds nothing": lambda logits, _: [each.fill(-30) for each in logits],
-    "scores too low": lambda logits, _: [np.subtract(each, 1.5, out=each) for each in logits],
     "every other class dead": lambda logits, _: [each[..., 1::2].fill(-30) for each in logits],
     "the rarest class dead": lambda logits, _: [each[..., 7].fill(-30) for each in logits],
+    "saturated": lambda logits, _: [np.minimum(each, -1.4, out=each) for each in logits],
+    "saturated for people": lambda logits, _: [
+        np.minimum(each[..., :2], -1.4, out=each[..., :2]) for each in logits
+    ],
+    "scores a little low": lambda logits, _: [np.subtract(each, 0.6, out=each) for each in logits],
     "P4 dead": lambda logits, _: logits[2].fill(-30),
     "P4 flat": lambda logits, _: np.copyto(logits[2], logits[2].mean(axis=(1, 2))),
     "P2's boxes dead": lambda _, codes: codes[0].fill(0),

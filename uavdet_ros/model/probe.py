@@ -101,21 +101,24 @@ class KnownBoxes:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Errors that a map may have, in units of its own standard deviation.
+    """Errors that a map may have. The first two are in units of its own standard deviation.
 
     A flat map, as a barely trained network has, counts as having the smallest spread.
     """
 
     typical: float  # the root mean square in each channel
     worst: float  # of any one value
+    # Objects are too few to show in those. This is a class's mean error on them, in logits.
+    objects: float
 
 
 TOLERANCES = {
-    "fp32": Tolerance(typical=0.005, worst=0.03),
-    "fp16": Tolerance(typical=0.06, worst=0.6),
-    "int8": Tolerance(typical=0.5, worst=4.0),
+    "fp32": Tolerance(typical=0.005, worst=0.03, objects=0.01),
+    "fp16": Tolerance(typical=0.06, worst=0.6, objects=0.1),
+    "int8": Tolerance(typical=0.5, worst=4.0, objects=0.3),
 }
 _SMALLEST_SPREAD = 0.25
+_SEEN = logit(0.2)
 
 
 def disagreement(
@@ -143,6 +146,13 @@ def disagreement(
                     f"{worst:.2g} at worst, where {precision} may be out by {tolerance.typical} "
                     f"and {tolerance.worst}"
                 )
+        errors = object_errors(*maps["class"])
+        if np.abs(errors).max() > tolerance.objects:
+            label = np.abs(errors).argmax()
+            return (
+                f"its {size} class map scores the objects of class {label} too "
+                f"{'high' if errors[label] > 0 else 'low'}, by {abs(errors[label]):.2g} in logits"
+            )
         if not np.abs(ours.best[image].ravel() - logits.max(axis=1)).max() <= 0.02:
             return f"its {size} map of best scores does not follow from its class map"
     return None
@@ -154,3 +164,10 @@ def map_errors(values: NDArray[np.float32], expected: NDArray[np.float32]) -> tu
     with np.errstate(invalid="ignore", over="ignore"):
         errors = np.abs(values - expected) / spread
         return float(np.sqrt(np.square(errors).mean(axis=0).max())), float(errors.max())
+
+
+def object_errors(logits: NDArray[np.float32], expected: NDArray[np.float32]) -> NDArray[Any]:
+    """Return each class's mean error where either sees it, discounted if that is in few cells."""
+    seen = np.maximum(logits, expected) > _SEEN
+    counts = np.maximum(seen.sum(axis=0), 1)
+    return np.asarray(((logits - expected) * seen).sum(axis=0) / (counts + 3 * np.sqrt(counts)))
