@@ -53,6 +53,14 @@ def test_auto_takes_tiles_one_by_one_until_the_cameras_engine_is_built(gpu, choi
     assert (log, len(gpu.built)) == ([], 2)
 
 
+def test_tiles_without_an_engine_of_their_own_take_the_one_most_like_them(gpu, choice):
+    for camera in ((16, 9), (4, 3), (3, 4)):
+        build_ahead(resolve(choice("none")), camera, print)
+    backend = open_detector(choice("none"), print).backend
+    assert backend.input_buffer(256, 352, 5).shape == (1, 256, 320, 3)
+    assert backend.input_buffer(352, 256, 5).shape == (1, 320, 256, 3)
+
+
 def test_the_shipped_model_treats_each_image_of_a_batch_as_it_does_alone(shipped_model):
     model = ModelFile.load(shipped_model)
     rgb = picture(192, 320)

@@ -53,7 +53,7 @@ def test_the_shipped_model_passes_every_step_on_this_computer(full):
     assert rows["Build"].startswith("skip")
     assert rows["Probe"] == "ok fp32 agrees with the model"
     assert float(re.search(r"54 frames: vehicles ([\d.]+), people", rows["Accuracy"])[1]) > 60
-    assert re.match(r"ok 1920x1080 at 30 Hz in fp32: [\d.]+ ms a frame", rows["Speed"])
+    assert re.match(r"ok 1920x1080 at 30 Hz in fp32: a median of [\d.]+ ms a frame", rows["Speed"])
 
 
 def test_a_refused_precision_and_a_blind_model_fail_and_the_later_steps_run(
@@ -73,6 +73,12 @@ def test_a_refused_precision_and_a_blind_model_fail_and_the_later_steps_run(
     assert re.match(r"FAIL AP50 .* vehicles should reach 60", rows["Accuracy"])
     assert rows["Speed"].startswith("ok 1920x1080 at 30 Hz in fp32")
     assert gpu.built == ["fp16", "fp32"]
+
+
+def test_an_engine_that_has_gone_wrong_since_it_was_built_fails_the_probe(full, gpu, two_variants):
+    assert full()[1]["Probe"] == "ok fp16 agrees with the model"
+    gpu.behave(fp16="blind")
+    assert full()[1]["Probe"].startswith("FAIL fp16 passed once, but now its 80x48 class map")
 
 
 def test_a_step_that_cannot_run_stops_those_that_need_it(full, gpu, two_variants):

@@ -124,13 +124,13 @@ def open_plan(plan: Plan, log: Log, may_build: bool = True) -> Detector:
     return Detector(backend, plan.model.info, plan.input_size, plan.tiles)
 
 
-def build_ahead(plan: Plan, camera: tuple[int, int], log: Log) -> Path:
+def build_ahead(plan: Plan, camera: tuple[int, int], log: Log, repair: bool = True) -> Path:
     """Make sure of a TensorRT engine for a camera's (width, height), and return its file."""
     from uavdet_ros.backends.tensor_rt.store import EngineStore
 
     store = EngineStore(plan.model, plan.precision, log)
     for shape in dict.fromkeys([plan.opening_shape(camera), plan.shape(camera)]):
-        engine, precision = store.obtain(shape, repair=True)
+        engine, precision = store.obtain(shape, repair)
         engine.close()
     return store.cache.engine(engine.shape, precision)
 

@@ -66,7 +66,7 @@ def measure(plan: Plan, camera: tuple[int, int], rate_hz: float, frames: int, lo
     Frames run back to back would keep the clocks higher than a camera's frames do.
     """
     if plan.backend == "tensorrt":
-        build_ahead(plan, camera, log)
+        build_ahead(plan, camera, log, repair=False)
     frame = Frame(probe_image(camera[1], camera[0]), "rgb")
     period_s = min(1 / rate_hz, _LONGEST_PAUSE_S)
     times_ms: list[tuple[float, float]] = []

@@ -9,7 +9,7 @@ from typer import Option
 
 from uavdet_ros.cli.build import DEFAULT_CAMERA, Camera, camera_size
 from uavdet_ros.cli.console import say
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 
 if TYPE_CHECKING:
     from uavdet_ros.backends.choice import Choice, Plan
@@ -54,6 +54,8 @@ def bench(
             continue  # which saves an engine's build
         try:
             speed = measure(plan, size, rate or USUAL_RATE_HZ, frames, say)
+        except GpuLost:
+            raise
         except UavdetError as error:
             say(f"Skipped {plan.describe()}: {error}")
             continue

@@ -123,11 +123,12 @@ class Checks:
         if self._unavailable_reason is None:
             import tensorrt
 
-            from uavdet_ros.backends.tensor_rt.cuda import find_gpu
+            from uavdet_ros.backends.tensor_rt.cuda import driver_cuda_version, find_gpu
 
             gpu = find_gpu()
             memory = f"{gpu.memory_bytes / 2**30:.1f} GiB"
-            yield Finding("TensorRT", f"{tensorrt.__version__} on {gpu.name}, {memory}")
+            driver = f"a driver for CUDA {driver_cuda_version()}"
+            yield Finding("TensorRT", f"{tensorrt.__version__} on {gpu.name}, {memory}, {driver}")
         elif host.is_jetson or host.has_nvidia_driver:
             yield _problem("TensorRT", self._unavailable_reason)
         else:

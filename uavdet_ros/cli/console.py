@@ -1,6 +1,7 @@
 """Talking to the user. Results go to standard output; all else goes to standard error."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from rich.console import Console
 from rich.progress import track
 from typer import Typer
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import GpuLost, UavdetError
 
 T = TypeVar("T")
 
@@ -40,4 +41,7 @@ def run_app(app: Typer, name: str) -> None:
         app(prog_name=name)
     except (UavdetError, OSError) as error:
         say(f"{name}: {error}")
+        if isinstance(error, GpuLost):  # the driver's own clean-up could hang
+            sys.stdout.flush()
+            os._exit(1)
         raise SystemExit(1) from None

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from uavdet_ros.backends.choice import USUAL_CAMERA, Choice, Log, build_ahead, open_plan, resolve
+from uavdet_ros.backends.probing import probe
 from uavdet_ros.backends.timing import USUAL_RATE_HZ, measure
 from uavdet_ros.cli.checks import Checks, Finding
 from uavdet_ros.cli.console import say
@@ -19,7 +20,7 @@ from uavdet_ros.evaluation.predictions import run_detector
 from uavdet_ros.evaluation.protocols import find_protocol
 from uavdet_ros.evaluation.summary import evaluate
 from uavdet_ros.host.system import Host
-from uavdet_ros.paths import share_dir
+from uavdet_ros.paths import cache_dir, share_dir
 from uavdet_ros.simulation.options import DEMO_FOLDER
 
 _TOPICS = ("Checks", "Detector", "Build", "Probe", "Accuracy", "Speed")
@@ -110,7 +111,8 @@ class _SelfTest:
 
     def checks(self) -> tuple[str, str]:
         checks = Checks(self._host)
-        findings = checks.findings()
+        # The Build step says what becomes of the engine.
+        findings = [each for each in checks.findings() if each.topic != "Engine"]
         self._parent.send(Outcome(checks.summary(), findings))
         return "ok", f"{sum(finding.fix is not None for finding in findings)} to fix"
 
@@ -126,8 +128,14 @@ class _SelfTest:
     def probe(self) -> tuple[str, str]:
         wanted = self._plan.precision
         with closing(open_plan(self._plan, self._log)) as detector:
-            precision = detector.backend.precision
+            backend = detector.backend
+            images = backend.input_buffer(*self._plan.shape())
+            precision = backend.precision
+            # Run afresh: the stored verdict may be from before a driver's update.
+            fault = probe(self._plan.model, images, backend.run, precision)
         self._plan = replace(self._plan, precision=precision)
+        if fault:
+            return "FAIL", f"{precision} passed once, but now {fault}; delete {cache_dir()}"
         if precision != wanted:
             return "FAIL", f"{wanted} was refused, and {precision} runs in its place"
         return "ok", f"{precision} agrees with the model"
@@ -157,8 +165,9 @@ class _SelfTest:
         self._log(f"Timing {camera}")
         speed = measure(self._plan, USUAL_CAMERA, USUAL_RATE_HZ, _TIMED_FRAMES, self._log)
         return "ok", (
-            f"{camera} in {speed.precision}: {speed.frame_ms:.1f} ms a frame, "
-            f"{speed.network_ms:.1f} in the network; holds {speed.rate_hz:.1f} Hz"
+            f"{camera} in {speed.precision}: a median of {speed.frame_ms:.1f} ms a frame, "
+            f"{speed.network_ms:.1f} in the network; 19 frames in 20 keep up with "
+            f"{speed.rate_hz:.1f} Hz"
             + ", so frames would be dropped"
             * (speed.rate_hz < USUAL_RATE_HZ)
         )

@@ -1,5 +1,6 @@
 """The TensorRT backend: runs the engine that suits the frame."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -31,7 +32,7 @@ class TensorRtBackend:
     ) -> None:
         self._store = EngineStore(model, precision, log)
         self._log = log
-        self._model = model
+        self._model, self._asked = model, precision
         # The camera is not known yet, but an engine built ahead of flight says what it will be.
         built = [
             other
@@ -70,16 +71,28 @@ class TensorRtBackend:
         raise UavdetError(failures[0] if failures else "the engine is gone; run `uavdet build`")
 
     def _engine_for(self, shape: InputShape) -> tuple[Engine, str]:
-        try:
-            if cached := self._store.load(shape):
-                return cached
-        except GpuLost:
-            raise
-        except UavdetError as error:  # no memory for a second engine is no reason to go blind
-            self._log(str(error))
+        """Return this shape's engine, or else the one for single images that is most like it."""
+        singles = [
+            other
+            for other in self._store.cache.shapes(self._asked)
+            if other.batch == 1 and other.long_side == self._first[0].shape.long_side
+        ]
+        singles.sort(key=lambda e: abs(math.log(e.width * shape.height / e.height / shape.width)))
+        found = self._first
+        for wanted in (shape, *singles[:1]):
+            try:
+                if stored := self._by_shape.get(wanted) or self._store.load(wanted):
+                    found = self._by_shape[wanted] = stored
+                    break
+            except GpuLost:
+                raise
+            except UavdetError as error:  # no memory for a second engine is no reason to go blind
+                self._log(str(error))
+        if found[0].shape == shape:
+            return found
         self._log(
-            f"No engine takes {shape}, so these frames are fitted into {self._first[0].shape}; "
+            f"No engine takes {shape}, so these frames are fitted into {found[0].shape}; "
             "`uavdet build --camera WIDTHxHEIGHT`, with the same tiles, builds one for the next "
             "start"
         )
-        return self._first
+        return found
