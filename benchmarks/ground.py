@@ -20,6 +20,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
 from uavdet_ros.backends import choice
+from uavdet_ros.geolocation.ground import LevelGround
 from uavdet_ros.geolocation.lens import lens_of
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise, Pose, View
@@ -86,7 +87,7 @@ def read_flight(path: Path) -> list[Moment]:
         boxes = [(d.bbox.center.position, d.bbox.size_x / 2, d.bbox.size_y / 2) for d in vehicles]
         xyxy = np.reshape([(c.x - w, c.y - h, c.x + w, c.y + h) for c, w, h in boxes], (-1, 4))
         state = np.reshape([states[stamp, each.id] for each in vehicles], (-1, 4))
-        view = View(lens, Pose(rotation.as_matrix(), position), 0.0)
+        view = View(lens, Pose(rotation.as_matrix(), position), LevelGround(0))
         ids = [each.id for each in vehicles]
         moments.append(Moment(stamp, view, ids, xyxy, state[:, :2], state[:, 2:]))
     return moments
@@ -114,7 +115,9 @@ def disturbed(moments: list[Moment], random: np.random.Generator) -> Iterator[Mo
         turn = Rotation.from_rotvec(error[:3] * np.radians(NOISE.attitude_sigma_deg)).as_matrix()
         rotation, position = moment.view.pose
         pose = Pose(turn @ rotation, position + error[3:6] * NOISE.position_sigma_m)
-        yield moment._replace(view=View(moment.view.lens, pose, lasting[6] * NOISE.ground_sigma_m))
+        yield moment._replace(
+            view=View(moment.view.lens, pose, LevelGround(lasting[6] * NOISE.ground_sigma_m))
+        )
 
 
 def errors(moments: Any, boxes: list[Detections], plan: choice.Plan) -> Any:

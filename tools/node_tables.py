@@ -17,6 +17,7 @@ TOPICS = (
     (topics.TRACKS, BOXES, "[Tracked](targets.md) boxes, with ids"),
     (topics.TARGETS, "uavdet_msgs/TargetArray", "The tracks' positions and velocities"),
     (topics.MARKERS, "visualization_msgs/MarkerArray", "The same for RViz, while someone listens"),
+    (topics.IMAGE_SIZE, "sensor_msgs/CameraInfo", "The width and height of the images; latched"),
     (topics.LABEL_INFO, "vision_msgs/LabelInfo", "Class names and the threshold; latched"),
     (topics.VISION_INFO, "vision_msgs/VisionInfo", "The variant and its file's hash; latched"),
     (topics.ANNOTATED, "sensor_msgs/CompressedImage", "The overlay's JPEG frames"),

@@ -9,8 +9,10 @@ from ground_scenes import BARREL, CAR, MARK, MATRIX, PERSON, SIZE, ahead, boxes_
 from scipy.spatial.transform import Rotation
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.ground import LevelGround
 from uavdet_ros.geolocation.lens import Lens, lens_of
-from uavdet_ros.geolocation.targets import Fix, Locator
+from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise, Pose
 from uavdet_ros.perception.detections import Detections
 
@@ -83,6 +85,29 @@ def test_a_calibration_that_cannot_be_used_is_refused(changes, cause):
         lens_of(camera_info(**changes))
 
 
+def test_a_calibration_is_scaled_to_the_streams_size_unless_the_shape_differs():
+    lens = Lens(
+        MATRIX * [[1.5], [1.5], [1]] + np.outer([0.25, 0.25, 0], [0, 0, 1]), (1920, 1080), BARREL
+    )
+    view, places = camera(45, lens=Lens(MATRIX, SIZE, BARREL)), ahead(45)
+    found = locate(view._replace(lens=lens.scaled_to(SIZE)), boxes_of(view, places, MARK))
+    np.testing.assert_allclose(found.position, places, atol=0.1)
+    with pytest.raises(UavdetError, match="for 640x480, and the images are 1280x720"):
+        Lens(MATRIX, (640, 480)).scaled_to(SIZE)
+
+
+def test_the_ellipse_grows_with_the_distance_from_known_ground_and_the_speeds_does_not():
+    def after_two_frames(known_at):
+        view = camera(45)._replace(ground=LevelGround(0, known_at, slope_sigma=0.1))
+        locator, boxes = Locator(NOISE), boxes_of(view, ahead(45)[0])
+        return [locator.update(boxes, ["car"], n * 10**8, 0.25, view) for n in (1, 2)][1]
+
+    here, near, far = map(after_two_frames, [(40, 0), (0, 0), (-960, 0)])
+    sigmas = [each.covariance[0, 0, 0] ** 0.5 for each in (here, near, far)]
+    assert sigmas == pytest.approx([1.8, 4.1, 47], rel=0.1)
+    np.testing.assert_allclose(here.velocity_covariance, far.velocity_covariance)
+
+
 def test_a_ray_at_or_above_the_horizon_gives_no_position():
     boxes = Detections([[600, y - 5, 610, y + 5] for y in (100, 360, 600)], [0.9] * 3, [0] * 3)
     found = locate(camera(0), boxes, fix=Fix(np.zeros(3), 47, 8, 400))
@@ -115,7 +140,9 @@ def test_the_ellipses_hold_95_percent_of_the_truth_under_the_stated_noise(tilt):
     for error in random.normal(size=(500, 7)):
         turn = Rotation.from_rotvec(np.radians(error[:3])).as_matrix()
         pose = Pose(turn @ view.pose.rotation, view.pose.position + error[3:6] / 2)
-        found = view._replace(pose=pose, ground_z=error[6] / 2).place(xyxy, np.full(3, 2.3), NOISE)
+        found = view._replace(pose=pose, ground=LevelGround(error[6] / 2)).place(
+            xyxy, np.full(3, 2.3), NOISE
+        )
         miss = (found.position - places)[:, :2, None]
         inside += list((miss * np.linalg.solve(found.covariance[:, :2, :2], miss)).sum(1) < 5.991)
     assert 0.93 < np.mean(inside) < 0.98

@@ -12,7 +12,7 @@ ROS = {
     *("ament_index_python", "launch", "launch_ros", "rclpy", "uavdet_msgs"),
     *("builtin_interfaces", "diagnostic_msgs", "geometry_msgs", "lifecycle_msgs"),
     *("rcl_interfaces", "rosgraph_msgs", "sensor_msgs", "std_msgs", "vision_msgs"),
-    *("psutil", "tf2_msgs", "tf2_ros", "visualization_msgs"),
+    *("psutil", "tf2_msgs", "visualization_msgs"),
 }
 WORKSTATION = {
     *("safetensors", "timm", "torch", "torchvision", "uavdet_train"),

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = {".": ["uavdet_ros", "launch"], "uavdet_train": ["uavdet_train"]}
-ROSDEP_NAMES = {"cv2": "opencv", "google": "protobuf", "PIL": "pil", "tf2_ros": "tf2_ros_py"}
+ROSDEP_NAMES = {"cv2": "opencv", "google": "protobuf", "PIL": "pil"}
 
 
 def declared(folder):

@@ -1,1 +1,1 @@
-"""Places tracked boxes on flat ground, from the camera's calibration and pose."""
+"""Places tracked boxes on the ground, from the camera's calibration and pose."""

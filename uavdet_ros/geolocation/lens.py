@@ -16,6 +16,7 @@ _NO_MOTION = np.zeros(3)
 # Boxes count from the image's corner, and calibrations from the middle of its first pixel.
 _HALF_PIXEL = 0.5
 _MAX_MISS_PX = 1.0
+_SAME_SHAPE = 0.01  # encoders round 1080 rows up to 1088
 
 
 class Lens:
@@ -31,7 +32,7 @@ class Lens:
         self._matrix = np.array(matrix, np.float64).reshape(3, 3)
         self._distortion = np.array(distortion, np.float64)
         self._focal_px, self._centre = self._matrix.diagonal()[:2], self._matrix[:2, 2]
-        self._fisheye = model == "equidistant"
+        self._model, self._fisheye = model, model == "equidistant"
         self._pinhole = not (self._fisheye or self._distortion.any())
         self.size = np.array(size, np.float64)
         numbers = np.append(self._matrix, self._distortion)
@@ -42,6 +43,21 @@ class Lens:
                 f"the distortion model {model!r} with {len(self._distortion)} coefficients is "
                 f"unknown; calibrate with one of {', '.join(_MODELS)}"
             )
+
+    def scaled_to(self, size: tuple[int, int]) -> "Lens":
+        """Return the lens of the same view at another size. A crop's lens cannot be known."""
+        if not np.isfinite(self.size).all() or (self.size == size).all():
+            return self
+        scale = size / self.size
+        if abs(scale[0] / scale[1] - 1) > _SAME_SHAPE:
+            raise UavdetError(
+                f"the calibration is for {self.size[0]:.0f}x{self.size[1]:.0f}, and the images "
+                f"are {size[0]}x{size[1]}, another shape; calibrate at the size that is streamed"
+            )
+        matrix = self._matrix.copy()
+        matrix[:2] *= scale[:, None]
+        matrix[:2, 2] += (scale - 1) * _HALF_PIXEL
+        return Lens(matrix, size, self._distortion.tolist(), self._model)
 
     def rays(self, pixels: Floats) -> Floats:
         """Return (x, y, 1) for each pixel; NaN where the distortion cannot be undone."""

@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pymap3d  # type: ignore[import-untyped]
 
+from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.geolocation.velocity import Velocities
 from uavdet_ros.geolocation.view import Noise, Places, View
 from uavdet_ros.perception.detections import Detections
@@ -18,27 +18,6 @@ _DEPTHS = {
     **dict.fromkeys(("pedestrian", "people", "person"), 0.3),
     **dict.fromkeys(("car", "van", "truck", "bus"), 2.3),
 }
-
-
-class Fix(NamedTuple):
-    """One point, known both in the world frame (east, north, up) and on the Earth."""
-
-    position: Floats
-    latitude: float
-    longitude: float
-    altitude: float  # NaN if the receiver gives none
-
-    def geodetic(self, positions: Floats) -> Floats:
-        """Return each position's latitude, longitude and altitude."""
-        found = np.full_like(positions, np.nan)
-        known = np.isfinite(positions[:, 0])
-        if known.any():
-            origin = (self.latitude, self.longitude, np.nan_to_num(self.altitude))
-            east_north_up = (positions[known] - self.position).T
-            found[known] = np.column_stack(pymap3d.enu2geodetic(*east_north_up, *origin))
-        if np.isnan(self.altitude):
-            found[:, 2] = np.nan
-        return found
 
 
 class Targets(NamedTuple):
@@ -74,9 +53,10 @@ class Locator:
         self._view = view
         tracks = self._tracker.update(detections, stamp_ns, threshold, motion)
         nowhere = np.full((len(tracks.ids), 3), np.nan)
-        places = Places(nowhere, np.zeros((len(nowhere), 3, 3)))
+        places = Places(nowhere, *np.zeros((2, len(nowhere), 3, 3)))
         if view:
             depths = np.array([_DEPTHS.get(name, 1.0) for name in class_names])
             places = view.place(tracks.boxes.xyxy, depths[tracks.boxes.classes], self.noise)
         moving = self._velocities.update(tracks.ids, places, tracks.seen, self._tracker.step_s)
-        return Targets(tracks, *places, *moving, fix.geodetic(places.position) if fix else nowhere)
+        geodetic = fix.geodetic(places.position) if fix else nowhere
+        return Targets(tracks, places.position, places.covariance, *moving, geodetic)

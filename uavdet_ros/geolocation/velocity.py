@@ -24,7 +24,7 @@ class Velocities:
         """Return the velocities, (N, 3), and their covariances. Only seen places are taken in."""
         self._predict(step_s)
         usable = np.isfinite(places.position[:, 0])
-        place, noise = places.position[:, :2], places.covariance[:, :2, :2]
+        place, noise = places.position[:, :2], places.frame_covariance[:, :2, :2]
         known = np.isin(ids, self._filters["id"])
         new = np.zeros((usable & ~known).sum(), _FILTER)
         new["id"], new["mean"][:, :2] = ids[usable & ~known], place[usable & ~known]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.geolocation.ground import MIN_GRAZING, Ground
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.tracking.state import Floats
 
 # Takes optical axes (right, down, forward) to a body's (forward, left, up).
 OPTICAL_TO_BODY = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
-_MIN_SINE = 1e-3  # of the angle below the horizon
 _BOX_NOISE = 0.05  # of its diagonal
 _HEIGHT_NOISE = 0.3  # of the height at which its middle is taken to be
 _CUT_NOISE = 0.5  # of its diagonal, if the image's edge cuts it
@@ -37,16 +37,20 @@ class Noise(NamedTuple):
 class Places(NamedTuple):
     position: Floats  # (N, 3); NaN where there is none
     covariance: Floats  # (N, 3, 3)
+    # Without the error of an unknown or coarse terrain, which is the same from frame to frame.
+    frame_covariance: Floats
 
 
 class View(NamedTuple):
     lens: Lens
     pose: Pose  # of the optical frame
-    ground_z: float
+    ground: Ground
+    position_sigma_m: float = 0.0  # of this pose, beyond `Noise`'s
+    attitude_sigma_deg: float = 0.0
 
     @property
     def height_m(self) -> float:
-        return float(self.pose.position[2] - self.ground_z)
+        return float(self.pose.position[2] - self.ground.z)
 
     def place(self, xyxy: NDArray[np.float32], depths: Floats, noise: Noise) -> Places:
         """Return the ground under the middle of each object.
@@ -60,31 +64,37 @@ class View(NamedTuple):
         rays = self._rays(np.concatenate([centre, centre + half * (1, 0), centre + half * (0, 1)]))
         ray, right, down = rays.reshape(3, -1, 3)
         right, down = right - ray, down - ray
-        sine = np.where((-ray[:, 2] > _MIN_SINE) & (self.height_m > 0), -ray[:, 2], np.nan)
+        distance_m, normal, height_sigma_m = self.ground.meet(self.pose.position, ray)
+        grazing = np.maximum(-(ray * normal).sum(axis=1), MIN_GRAZING)  # on level ground, the sine
         cosine = np.maximum(np.hypot(ray[:, 0], ray[:, 1]), 1e-9)
         # An object of height h and length l spans h cos + l sin, up and down in the image.
         half_span = np.hypot(right[:, 2], down[:, 2]) / cosine
-        rise = half_span / (sine * (cosine + depths * sine))
-        middle_m = self.height_m * rise / (1 + rise)
-        offset = ray * ((self.height_m - middle_m) / sine)[:, None]
+        rise = half_span / (cosine + depths * np.abs(ray[:, 2]))  # of its middle, for each metre
+        distance_m = distance_m / (1 + rise / grazing)
+        middle_m = rise * distance_m
+        offset = ray * distance_m[:, None]
         offset[:, 2] -= middle_m
 
         range_m = np.linalg.norm(offset, axis=1)
         diagonal_m = 2 * range_m * np.sqrt((right**2 + down**2).sum(axis=1))
         cut = ((corner < _EDGE_PX) | (far_corner > self.lens.size - _EDGE_PX)).any(axis=1)
         across_var = (
-            noise.position_sigma_m**2
-            + (np.radians(noise.attitude_sigma_deg) * range_m) ** 2
+            np.hypot(noise.position_sigma_m, self.position_sigma_m) ** 2
+            + (np.radians(np.hypot(noise.attitude_sigma_deg, self.attitude_sigma_deg)) * range_m)
+            ** 2
             + (np.where(cut, _CUT_NOISE, _BOX_NOISE) * diagonal_m) ** 2
         )
-        # Moving the ray by e moves the place by e - slope e_z; raising the ground, by slope.
-        slope = offset / offset[:, 2:]
-        slide = np.eye(3) - slope[:, :, None] * (0, 0, 1)
+        # Raising the ground by 1 moves the place by `shift`; moving the ray by e, by e - shift n.e.
+        shift = offset / np.minimum((offset * normal).sum(axis=1), -MIN_GRAZING * range_m)[:, None]
+        slide = np.eye(3) - shift[:, :, None] * normal[:, None]
+        raised = shift[:, :, None] * shift[:, None]
         covariance = across_var[:, None, None] * (slide @ slide.transpose(0, 2, 1))
-        covariance += noise.ground_sigma_m**2 * slope[:, :, None] * slope[:, None]
-        lean = slope[:, :2] * (_HEIGHT_NOISE * middle_m)[:, None]
-        covariance[:, :2, :2] += lean[:, :, None] * lean[:, None]
-        return Places(self.pose.position + offset, covariance)
+        covariance += noise.ground_sigma_m**2 * raised
+        covariance[:, :2, :2] += (
+            raised[:, :2, :2] * ((_HEIGHT_NOISE * middle_m) ** 2)[:, None, None]
+        )
+        lasting = (height_sigma_m**2)[:, None, None] * raised
+        return Places(self.pose.position + offset, covariance + lasting, covariance)
 
     def seen_from(self, later: View, pixels: Floats) -> Floats:
         """Return where the ground at these pixels is in a later view. The sky only turns."""

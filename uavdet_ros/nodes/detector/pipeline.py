@@ -16,6 +16,7 @@ from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.common.rclpy_internals import fastest_subscribe
 from uavdet_ros.nodes.detector.health import FrameTiming, Health
+from uavdet_ros.nodes.detector.image_size import ImageSize
 from uavdet_ros.nodes.detector.managed_node import in_one_line
 from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
 from uavdet_ros.perception.detector import Detector, Settings
@@ -43,6 +44,7 @@ class Pipeline:
         self.settings = Settings()
         self.detections = node.create_publisher(Detection2DArray, topics.DETECTIONS, qos.RESULTS)
         self._candidates = node.create_publisher(Detection2DArray, topics.CANDIDATES, qos.RESULTS)
+        self._image_size = ImageSize(node)
         self._node, self._image_topic = node, image_topic
         self._subscribe = fastest_subscribe(node)
         self._changed = threading.Condition()  # guards the next three
@@ -117,6 +119,7 @@ class Pipeline:
             header, frame = read_image(arrival.cdr)
         else:
             header, frame = read_compressed_image(arrival.cdr, detector.decode_size)
+        self._image_size.announce(header, frame)
         decoded = perf_counter()
 
         tracked = self._candidates.get_subscription_count() > 0

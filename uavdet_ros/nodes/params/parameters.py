@@ -142,11 +142,41 @@ TARGETS = by_name(
     IMAGE_TOPIC,
     *SENSOR_TOPICS.values(),
     Declared(
+        "mavlink_url",
+        str,
+        "",
+        "A MAVLink connection to the autopilot, such as udpin:127.0.0.1:14551, for the pose, fix, "
+        "gimbal and range.",
+    ),
+    Declared(
+        "pose_topic",
+        str,
+        "",
+        "The aircraft's nav_msgs/Odometry, geometry_msgs/PoseStamped or px4_msgs/VehicleOdometry, "
+        "in place of TF.",
+    ),
+    Declared(
+        "camera_mount",
+        str,
+        "",
+        "x,y,z,roll,pitch,yaw of a fixed camera on the body: metres forward, left and up, and "
+        "degrees, with pitch positive down.",
+    ),
+    Declared(
+        "hfov_deg",
+        float,
+        0.0,
+        "The horizontal field of view, in place of a calibration. 0 takes the calibration.",
+        limits=(0, 170),
+    ),
+    Declared("camera_info_url", str, "", "A camera_calibration YAML file, in place of CameraInfo."),
+    Declared("terrain", str, "", "A GeoTIFF of ground heights. Empty takes the ground as level."),
+    Declared(
         "camera_axes",
         str,
         "auto",
         "The axes of the image's frame: optical has z forward, and body has x forward and z up. "
-        "auto takes body if the frame's name has link in it and not optical.",
+        "auto goes by the frame's name, and checks that the camera is upright.",
         choices=("auto", "optical", "body"),
     ),
     Declared("world_frame", str, "map", "The TF frame of positions: x east, y north and z up."),
@@ -155,7 +185,7 @@ TARGETS = by_name(
         "ground_z_m",
         float,
         0.0,
-        "The ground's height in world_frame, until range_topic gives one.",
+        "The ground's height at the origin of world_frame, where the aircraft took off.",
         limits=(-10_000, 10_000),
     ),
     Declared(
@@ -176,8 +206,22 @@ TARGETS = by_name(
         "ground_sigma_m",
         float,
         0.5,
-        "The standard deviation of the ground's height.",
+        "The standard deviation of the ground's height, where that is known.",
         limits=(0, 100),
+    ),
+    Declared(
+        "ground_slope_sigma",
+        float,
+        0.1,
+        "How much that grows for each metre from there, without terrain. Give 0 over water.",
+        limits=(0, 1),
+    ),
+    Declared(
+        "camera_delay_s",
+        float,
+        0.0,
+        "How much earlier a frame was taken than its stamp says.",
+        limits=(-1, 5),
     ),
     applies="at once",
 )

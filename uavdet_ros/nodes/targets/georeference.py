@@ -1,78 +1,108 @@
-"""The calibration, pose, ground height and satellite fix that go with each frame."""
+"""Gathers the lens, pose, ground and satellite fix that go with each frame."""
 
-from collections import deque
-from statistics import median
-from typing import Any
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy
-from sensor_msgs.msg import CameraInfo, NavSatFix, NavSatStatus, Range
+from sensor_msgs.msg import NavSatFix, Range
+from tf2_msgs.msg import TFMessage
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.geolocation.lens import Lens, lens_of
-from uavdet_ros.geolocation.targets import Fix
-from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Pose, View
-from uavdet_ros.nodes.camera.sensors import camera_and_image, sensor_channels
-from uavdet_ros.nodes.camera.subscription import resolve_topic
-from uavdet_ros.nodes.common import qos
-from uavdet_ros.nodes.common.clock import nanoseconds
+from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.terrain import Terrain
+from uavdet_ros.geolocation.view import View
+from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, sensor_channels
+from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
-from uavdet_ros.nodes.targets.poses import Poses
+from uavdet_ros.nodes.targets.lenses import Lenses
+from uavdet_ros.nodes.targets.pose_topic import PoseTopic
+from uavdet_ros.perception.detections import Detections
+from uavdet_ros.telemetry.aircraft import Aircraft, PoseRecord
+from uavdet_ros.telemetry.messages import MessageReader
+from uavdet_ros.telemetry.mounting import parse_mount
+from uavdet_ros.telemetry.series import Unknown
+from uavdet_ros.telemetry.views import view_of
 from uavdet_ros.wire.header import Header
 
-_READINGS_HELD = 100
-_HEIGHTS_HELD = 5  # their median passes over a car or a tree under the beam
-_MIN_BEAM_SINE = 0.2
+if TYPE_CHECKING:
+    from uavdet_ros.telemetry.mavlink import MavlinkSource
 
 
 class Georeference:
     """`missing` says what the latest frame lacked, and `doubts` what was assumed for it."""
 
-    def __init__(self, node: Node, values: NodeParameters, poses: Poses) -> None:
+    def __init__(self, node: Node, values: NodeParameters, on_pose: Callable[[], None]) -> None:
         self.fix: Fix | None = None
         self.missing: list[str] = []
         self.doubts: list[str] = []
-        self._node, self._values, self._poses = node, values, poses
-        self._info: CameraInfo | None = None
-        self._ranges: deque[Range] = deque(maxlen=_READINGS_HELD)
-        self._fixes: deque[NavSatFix] = deque(maxlen=_READINGS_HELD)
-        self._heights: deque[float] = deque(maxlen=_HEIGHTS_HELD)
-        self._range_doubt: str | None = None
-        self._latched = False
+        self._values, self._now_ns = values, partial(now_ns, node)
+        self._figures: dict[str, str] = {}
+        topic, url, mount = (values[name] for name in ("pose_topic", "mavlink_url", "camera_mount"))
+        if topic and url:
+            raise UavdetError("pose_topic and mavlink_url are both set; give one of them")
+        self.aircraft = Aircraft(
+            values["world_frame"],
+            "the autopilot" if url else topic,
+            parse_mount(mount) if mount else None,
+            values["camera_axes"],
+        )
+        self._terrain = Terrain(Path(values["terrain"])) if values["terrain"] else None
+        calibration, *sensors = sensor_channels(node, values)
+        self._lenses = Lenses(node, values, calibration)
 
-        _, image = camera_and_image(resolve_topic(node, values["image_topic"]))
-        self._rectified = "rect" in image.split("_")
-        channels = sensor_channels(node, values)
-        self._info_topic = channels[0].topic
-        callbacks = {CameraInfo: self._on_info, Range: self._on_range, NavSatFix: self._on_fix}
-        for topic, message, profile in channels:
-            node.create_subscription(message, topic, callbacks[message], profile)
-        if values["range_topic"]:
-            self._range_doubt = (
-                f"no valid Range on {values['range_topic']}, so the ground is at ground_z_m; "
-                "check the rangefinder and range_topic"
+        reader = MessageReader(self.aircraft, self._now_ns)
+
+        def on_transforms(static: bool, message: TFMessage) -> None:
+            reader.transforms(message, static)
+            on_pose()
+
+        for channel in (TF, TF_STATIC):
+            callback = partial(on_transforms, channel is TF_STATIC)
+            node.create_subscription(TFMessage, channel.topic, callback, channel.profile)
+        for name, message, profile in sensors:
+            if message is Range or not url:  # the autopilot's own fix goes with its pose
+                read = reader.fix if message is NavSatFix else reader.range
+                node.create_subscription(message, name, read, profile)
+        self._pose_topic = PoseTopic(node, topic, reader, on_pose) if topic else None
+        self._mavlink: MavlinkSource | None = None
+        if url:
+            from uavdet_ros.telemetry import mavlink
+
+            self._mavlink = mavlink.MavlinkSource(url, self._now_ns)
+
+    def is_coming(self, header: Header) -> bool:
+        """Whether something that this frame needs is on its way."""
+        self._drain()
+        taken_ns = self._taken_ns(header)
+        return self.aircraft.is_coming(header.frame_id, taken_ns) or self._lenses.is_coming
+
+    def view(self, header: Header, boxes: Detections) -> View | None:
+        self._drain()
+        self.missing, self.doubts, self.fix, lens = [], [], None, None
+        try:
+            lens = self._lenses.at(header.stamp_ns or self._now_ns(), boxes)
+        except UavdetError as error:
+            self.missing.append(f"no calibration: {error}")
+        record = self._record(header)
+        if self._values["range_topic"] and (record is None or record.measured_ground is None):
+            cause = (
+                self.aircraft.range_problem or f"no valid Range on {self._values['range_topic']}"
             )
-
-    @property
-    def ground_z(self) -> float:
-        return median(self._heights) if self._heights else float(self._values["ground_z_m"])
-
-    def view(self, header: Header) -> View | None:
-        self.missing = []
-        lens, pose = self._lens(), self._poses.at(header.frame_id, header.stamp_ns)
-        if pose is None:
-            why = self._poses.why_none(header.frame_id, header.stamp_ns)
-            self.missing.append(f"no pose: {why}")
-        else:
-            self._take_range(pose)
-            self._take_fix(header.frame_id)
-        self.doubts = [self._range_doubt] if self._range_doubt else []
-        if lens is None or pose is None:
+            self.doubts.append(f"{cause}, so the ground is at ground_z_m")
+        elif record and self.aircraft.range_problem and not self._terrain:
+            self.doubts.append(f"{self.aircraft.range_problem}; the last known ground is used")
+        if lens is None or record is None:
             return None
-        if self._has_body_axes(header.frame_id):
-            pose = pose._replace(rotation=pose.rotation @ OPTICAL_TO_BODY)
-        view = View(lens, pose, self.ground_z)
+        try:
+            view, doubt = view_of(record, lens, self._terrain, self._values["ground_slope_sigma"])
+        except UavdetError as error:
+            self.missing.append(f"no ground: {error}")
+            return None
+        self.doubts += filter(None, [doubt])
+        self._figures["ground_z_m"] = f"{view.ground.z:.2f}"
         if view.height_m <= 0:
             self.missing.append(
                 f"the camera is {-view.height_m:.1f} m under the ground; "
@@ -80,85 +110,65 @@ class Georeference:
             )
         return view
 
-    def ask_for_latched_info(self) -> None:
-        """Some drivers publish their calibration once, for those who ask for old messages."""
-        if self._info is None and not self._latched:
-            topic = self._node.resolve_topic_name(self._info_topic)
-            self._latched = any(
-                each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
-                for each in self._node.get_publishers_info_by_topic(topic)
+    def look_around(self) -> None:
+        """Call this every second or so, for topics that have appeared."""
+        self._drain()
+        self._lenses.ask_for_latched_info()
+        if self._pose_topic:
+            self._pose_topic.discover()
+
+    @property
+    def source_problem(self) -> str | None:
+        source = self._mavlink or self._pose_topic
+        return source.problem if source else None
+
+    @property
+    def correction(self) -> str | None:
+        if turn_deg := math.degrees(self.aircraft.north.turn_rad):
+            return (
+                f"{self.aircraft.world_frame!r} is turned {turn_deg:.0f} degrees from north, "
+                "which latitude and longitude allow for"
             )
-            if self._latched:
-                self._node.create_subscription(
-                    CameraInfo, self._info_topic, self._on_info, qos.LATCHED
-                )
-
-    def _lens(self) -> Lens | None:
-        try:
-            if self._info is None:
-                raise UavdetError(
-                    f"no CameraInfo on {self._info_topic}; publish it, or set camera_info_topic"
-                )
-            return lens_of(self._info, self._rectified)
-        except UavdetError as error:
-            self.missing.append(f"no calibration: {error}")
-            return None
-
-    def _has_body_axes(self, frame: str) -> bool:
-        axes = self._values["camera_axes"]
-        return axes == "body" or (axes == "auto" and "link" in frame and "optical" not in frame)
-
-    def _take_range(self, camera: Pose) -> None:
-        if not self._ranges:
-            return
-        frame = self._ranges[-1].header.frame_id
-        if self._poses.newest_ns(frame) is None:
-            self._heights.append(camera.position[2] - self._ranges[-1].range)
-            self._ranges.clear()
-            self._range_doubt = (
-                f"TF lacks the Range's frame {frame!r}, so it is taken to point straight down "
-                "from the camera; publish its pose"
-            )
-        elif posed := self._newest_posed(self._ranges, frame):
-            reading, pose = posed
-            # A beam lies along x, unless the reading borrows the aircraft's or a camera's frame.
-            axis = 2 if frame.endswith("base_link") or "optical" in frame else 0
-            # Only the tilt counts: MAVROS gives a downward sensor a frame whose x points up.
-            sine = abs(pose.rotation[2, axis])
-            self._range_doubt = None
-            if sine < _MIN_BEAM_SINE:
-                self._range_doubt = f"the x axis of the Range's frame {frame!r} is level; check TF"
-            else:
-                self._heights.append(pose.position[2] - reading.range * sine)
-
-    def _take_fix(self, camera_frame: str) -> None:
-        if self._fixes:
-            frame = self._fixes[-1].header.frame_id
-            # A fix is the aircraft's place, whatever its frame_id says.
-            if frame.lstrip("/") == self._poses.world_frame or self._poses.newest_ns(frame) is None:
-                frame = camera_frame
-            if posed := self._newest_posed(self._fixes, frame):
-                fix, pose = posed
-                self.fix = Fix(pose.position, fix.latitude, fix.longitude, fix.altitude)
-
-    def _newest_posed(self, readings: deque[Any], frame: str) -> tuple[Any, Pose] | None:
-        """Return the newest reading that TF has a pose for, and drop it and those before it."""
-        for later, reading in enumerate(reversed(readings)):
-            if pose := self._poses.at(frame, nanoseconds(reading.header.stamp)):
-                for _ in range(len(readings) - later):
-                    readings.popleft()
-                return reading, pose
         return None
 
-    def _on_info(self, info: CameraInfo) -> None:
-        self._info = info
+    def figures(self) -> dict[str, str]:
+        return {
+            "ground_z_m": f"{self._values['ground_z_m']:.2f}",
+            **self._figures,
+            "geodetic": "yes" if self.fix else self.aircraft.fix_problem or "no fix has come",
+            "north": "measured" if self.aircraft.north.is_measured else "assumed",
+        }
 
-    def _on_range(self, reading: Range) -> None:
-        within = reading.min_range <= reading.range <= (reading.max_range or np.inf)
-        if within and 0 < reading.range < np.inf:
-            self._ranges.append(reading)
+    def close(self) -> None:
+        for each in (self._mavlink, self._terrain):
+            if each:
+                each.close()
 
-    def _on_fix(self, fix: NavSatFix) -> None:
-        on_earth = abs(fix.latitude) <= 90 and abs(fix.longitude) <= 360
-        if fix.status.status != NavSatStatus.STATUS_NO_FIX and on_earth:
-            self._fixes.append(fix)
+    def _drain(self) -> None:
+        if self._mavlink:
+            self._mavlink.drain(self.aircraft)
+
+    def _taken_ns(self, header: Header) -> int:
+        return (header.stamp_ns or self._now_ns()) - round(self._values["camera_delay_s"] * 1e9)
+
+    def _record(self, header: Header) -> PoseRecord | None:
+        aircraft = self.aircraft
+        aircraft.ground_z = self._values["ground_z_m"]
+        self._figures = {}
+        if (rate_hz := aircraft.rate_hz(header.frame_id)) is not None:
+            self._figures["pose_rate_hz"] = f"{rate_hz:.1f}"
+        try:
+            # An autopilot's topic that cannot be read may be its gimbal's.
+            if self._pose_topic and self._pose_topic.problem:
+                raise Unknown(self._pose_topic.problem)
+            record = aircraft.record(header.frame_id, self._taken_ns(header))
+        except Unknown as error:
+            self.missing.append(f"no pose: {self.source_problem or error}")
+            return None
+        self.fix = record.fix
+        self.doubts += aircraft.doubts
+        if aircraft.fix_problem:
+            self.doubts.append(f"no latitude and longitude: {aircraft.fix_problem}")
+        down = min(max(-record.camera.pose.rotation[2, 2], -1), 1)
+        self._figures["camera_tilt_deg"] = f"{math.degrees(math.asin(down)):.1f}"
+        return record

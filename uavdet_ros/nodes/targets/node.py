@@ -26,7 +26,6 @@ from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.nodes.targets.deduplication import Deduplicator
 from uavdet_ros.nodes.targets.georeference import Georeference
-from uavdet_ros.nodes.targets.poses import Poses
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD
@@ -47,8 +46,7 @@ class TargetsNode(Node):
     def __init__(self) -> None:
         super().__init__("targets", namespace=topics.NAMESPACE)
         self._values = NodeParameters(self, TARGETS)
-        self._poses = Poses(self, self._values["world_frame"], self._process_waiting)
-        self._georeference = Georeference(self, self._values, self._poses)
+        self._georeference = Georeference(self, self._values, self._process_waiting)
         self._locator = Locator(self._noise())
         self._deduplicator = Deduplicator()
         self._waiting: deque[_Frame] = deque()
@@ -78,6 +76,7 @@ class TargetsNode(Node):
     def close(self) -> None:
         while self._waiting:
             self._process(self._waiting.popleft())
+        self._georeference.close()
 
     def _noise(self) -> Noise:
         return Noise(*(self._values[name] for name in Noise._fields))
@@ -104,7 +103,7 @@ class TargetsNode(Node):
         while self._waiting:
             header, _, arrived_ns = self._waiting[0]
             patient = time.monotonic_ns() - arrived_ns < _POSE_WAIT_S * 1e9
-            if patient and self._poses.is_coming(header.frame_id, header.stamp_ns):
+            if patient and self._georeference.is_coming(header):
                 if self._patience.is_canceled():
                     self._patience.reset()
                 return
@@ -117,14 +116,14 @@ class TargetsNode(Node):
             self._counts["time_jumps"] += 1
             self._events["jump"] = "time went backwards, so the tracks were reset"
         self._latest = frame
-        view = self._georeference.view(header)
+        view = self._georeference.view(header, frame.detections)
         self._locator.noise = self._noise()
         stamp_ns = header.stamp_ns or frame.arrived_ns
         targets = self._locator.update(
             frame.detections, names, stamp_ns, self._threshold, view, self._georeference.fix
         )
         self._tracks.publish(write_tracks(header, targets.tracks, names))
-        header = header._replace(frame_id=self._poses.world_frame)
+        header = header._replace(frame_id=self._georeference.aircraft.world_frame)
         if self._targets:
             self._targets.publish(write_targets(header, targets, names))
         if self._markers.get_subscription_count():
@@ -141,21 +140,24 @@ class TargetsNode(Node):
 
     def _report(self) -> None:
         georeference = self._georeference
-        georeference.ask_for_latched_info()
+        georeference.look_around()
         texts = [*georeference.missing, *georeference.doubts, *self._events.values()]
         self._events.clear()
+        if (problem := georeference.source_problem) and not any(problem in each for each in texts):
+            texts.append(problem)
         self._diagnostics.log_new([Problem(Level.WARN, text) for text in texts])
         if not self._targets:
             texts.append(BUILD_COMMANDS)
         if not self._latest or time.monotonic_ns() - self._latest.arrived_ns > SILENT_S * 1e9:
             texts.insert(0, f"waiting for {self.resolve_topic_name(topics.DETECTIONS)}")
         values = {name: str(count) for name, count in self._counts.items()}
-        values["ground_z_m"] = f"{georeference.ground_z:.2f}"
-        values["geodetic"] = "yes" if georeference.fix else f"no fix on {self._values['fix_topic']}"
+        values |= georeference.figures()
         if self._work_ms:
             values["work_ms"] = f"{median(self._work_ms):.2f}"
         report = HealthReport([Problem(Level.WARN, text) for text in texts], values)
-        self._diagnostics.publish(report, "tracking")
+        self._diagnostics.publish(
+            report, "; ".join(filter(None, ("tracking", georeference.correction)))
+        )
 
 
 def main() -> None:

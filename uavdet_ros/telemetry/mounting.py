@@ -1,0 +1,104 @@
+"""How the camera sits on the aircraft: fixed, on a gimbal, or as a TF frame's axes have it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Pose
+from uavdet_ros.telemetry.series import Estimate, Series, Unknown
+from uavdet_ros.tracking.state import Floats
+
+# MAVLink's GIMBAL_DEVICE_FLAGS.
+ROLL_LOCK, PITCH_LOCK, YAW_LOCK, YAW_IN_VEHICLE_FRAME, YAW_IN_EARTH_FRAME = 4, 8, 16, 32, 64
+
+_FARTHEST_M = 100
+# Sines. An aircraft's own bank and pitch must stay within these.
+_ON_ITS_SIDE, _UPSIDE_DOWN, _SKYWARD, _LEVEL = 0.9, 0.62, 0.3, 0.35
+
+
+def parse_mount(text: str) -> Pose:
+    """Read `x,y,z,roll,pitch,yaw`: metres forward, left and up, and degrees, with pitch down."""
+    try:
+        x, y, z, roll, pitch, yaw = values = [float(w) for w in text.strip("[]() ").split(",")]
+        if not (np.isfinite(values).all() and math.hypot(x, y, z) < _FARTHEST_M):
+            raise ValueError(text)
+    except ValueError:
+        raise UavdetError(
+            f"camera_mount is {text!r:.60}; give x,y,z,roll,pitch,yaw in metres and degrees, "
+            "such as 0.1,0,0,0,45,0 for a camera that looks 45 degrees down"
+        ) from None
+    rotation = Rotation.from_euler("ZYX", [yaw, pitch, roll], degrees=True).as_matrix()
+    return Pose(rotation, np.array([x, y, z]))
+
+
+class Gimbal:
+    """A MAVLink gimbal. Its flags say which of its angles are against the Earth, not the body."""
+
+    def __init__(self) -> None:
+        self.readings = Series("the gimbal's attitude")
+        self._axes = (False, False, False)
+
+    def add(self, stamp_ns: int, wxyz: Sequence[float], flags: int) -> None:
+        # Older gimbals set neither of the two frame flags, and their yaw lock then stands for one.
+        says_frame = flags & (YAW_IN_VEHICLE_FRAME | YAW_IN_EARTH_FRAME)
+        from_north = flags & (YAW_IN_EARTH_FRAME if says_frame else YAW_LOCK)
+        axes = (bool(from_north), bool(flags & PITCH_LOCK), bool(flags & ROLL_LOCK))
+        if axes != self._axes:
+            self._axes = axes
+            self.readings.clear()
+        w, x, y, z = wxyz
+        self.readings.add(stamp_ns, (x, -y, -z, w))  # to forward, left and up
+
+    def on(self, body: Estimate, stamp_ns: int) -> Estimate:
+        """Return the gimbal's pose in the world, with x along its line of sight and z up."""
+        own, attitude = self.readings.attitude_at(stamp_ns), body.pose.rotation
+        from_north, pitch_locked, roll_locked = self._axes
+        yaw = math.atan2(attitude[1, 0], attitude[0, 0])
+        pitch = 0 if pitch_locked else -math.asin(min(max(attitude[2, 0], -1), 1))
+        roll = 0 if roll_locked else math.atan2(attitude[2, 1], attitude[2, 2])
+        base = Rotation.from_euler("ZYX", [yaw, pitch, roll])
+        if from_north:
+            base = base * Rotation.from_euler("Z", math.pi / 2 - yaw)
+        return body._replace(pose=Pose(base.as_matrix(), body.pose.position)).then(own)
+
+
+class FrameAxes:
+    """Whether an image's TF frame is optical or a body's: as told, as named, or as it lies."""
+
+    def __init__(self, told: str) -> None:
+        self.correction: str | None = None
+        self._told = told
+        self._found: dict[str, bool] = {}
+
+    def optical(self, frame: str, rotation: Floats) -> Floats:
+        """Return the optical frame's rotation, or raise if no camera would be flown so."""
+        readings = {False: rotation, True: rotation @ OPTICAL_TO_BODY}  # by "is a body's"
+        if self._told != "auto":
+            return readings[self._told == "body"]
+        is_body = self._found.get(frame, "link" in frame and "optical" not in frame)
+        right, down, forward = readings[is_body][2]
+        if abs(right) < _ON_ITS_SIDE and down < _UPSIDE_DOWN and forward < _SKYWARD:
+            return readings[is_body]
+        state = (
+            "look at the sky"
+            if forward >= _SKYWARD
+            else "be upside down"
+            if down >= _UPSIDE_DOWN
+            else "be rolled on its side"
+        )
+        right, down, forward = readings[not is_body][2]
+        is_open = frame not in self._found and "optical" not in frame
+        if is_open and max(abs(right), down, forward) < _LEVEL:
+            self._found[frame], axes = not is_body, "optical" if is_body else "body"
+            self.correction = (
+                f"by its name, the frame {frame!r} would have the camera {state}, so it is taken "
+                f"to have {axes} axes; give camera_axes:={axes} if that is right"
+            )
+            return readings[not is_body]
+        raise Unknown(
+            f"TF has the camera {state}; correct the pose of {frame!r}, or give camera_axes if "
+            "it really is mounted so"
+        )
