@@ -41,7 +41,7 @@ class Recording:
         self._failure: str | None = None  # why there is no bag
         self._last_failure: str | None = None
         self._retry_at_s = self._retry_s = 0.0
-        self._alive_s = time.monotonic()
+        self._alive_s = self._reported_s = time.monotonic()
         self._stop_s = float("inf")
         self._reported_drops, self._warn_until_s = 0, 0.0
         self._thread = threading.Thread(target=self._run, name="disk", daemon=True)
@@ -62,7 +62,10 @@ class Recording:
         if frames + others > self._reported_drops:
             self._reported_drops, self._warn_until_s = frames + others, now_s + _WARN_FOR_S
         problems = []
-        if (stalled_s := now_s - self._alive_s) > _STALLED_S:
+        # If the thread has moved since the last report, it may be this whole process that paused.
+        stalled_s = now_s - self._alive_s if self._alive_s <= self._reported_s else 0
+        self._reported_s = now_s
+        if stalled_s > _STALLED_S:
             text = f"the recording is held up: its disk has not responded for {stalled_s:.0f} s"
             problems.append(Problem(Level.ERROR, text))
         if failure := self._failure:
