@@ -131,14 +131,12 @@ def others(data: Path) -> Figures:
     yield f"uavdet eval, {len(labelled.images)} images, s", command_s("uavdet", "eval", data)
 
     from uavdet_train.data.batches import Batches
-    from uavdet_train.data.crops import Cropper
-    from uavdet_train.data.store import ImageStore
+    from uavdet_train.data.mix import Mix
     from uavdet_train.recipes import RECIPES
 
     recipe, started = RECIPES["uavdet"], perf_counter()
-    store = ImageStore(labelled.images, INPUT_SIZE, 2**32)
+    batches = Batches(Mix.of(labelled), recipe, 2**32)
     yield "training: load an image, ms", (perf_counter() - started) * 1e3 / len(labelled.images)
-    batches = Batches(Cropper(store, recipe), recipe)
     batch_ms = median_ms(lambda step: batches[step, False], range(10))
     yield f"training: make a crop of {recipe.crop}, ms", batch_ms / recipe.batch
 

@@ -22,8 +22,7 @@ import yaml
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_train.data.batches import Batch, Batches
-from uavdet_train.data.crops import Cropper
-from uavdet_train.data.store import ImageStore
+from uavdet_train.data.mix import Mix
 from uavdet_train.models.variants import build_network
 from uavdet_train.recipes import RECIPES
 from uavdet_train.training.learner import Learner
@@ -47,7 +46,7 @@ def their_step(batch: Batch, classes: int) -> Callable[[], object]:
     average, pixels = ModelEMA(model), batch.pixels.permute(0, 3, 1, 2).contiguous()
     labels = {
         "batch_idx": batch.crops.float(),
-        "cls": batch.classes[:, None].float(),
+        "cls": batch.targets.argmax(1, keepdim=True).float(),
         "bboxes": xyxy2xywh(batch.xyxy / pixels.shape[-1]),
     }
 
@@ -66,7 +65,7 @@ def step(train: Path, batch_size: int = 8, repeats: int = 5) -> None:
     """Time a whole step of each, in turn, on the same 640x640 mosaics."""
     data = read_labelled(train, "train")
     recipe = replace(RECIPES["yolov8"], batch=batch_size)
-    batch = Batches(Cropper(ImageStore(data.images, 960, 0), recipe), recipe)[0, False]
+    batch = Batches(Mix.of(data), recipe, budget_bytes=0)[0, False]
     threads = torch.get_num_threads()
     steps = {"Ultralytics": their_step(batch, len(data.class_names))}
     torch.set_num_threads(threads)

@@ -3,12 +3,16 @@ import shutil
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import cv2
 import numpy as np
 import pytest
+from labelled_sets import write_files
 
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.perception.frame import Frame
 from uavdet_train.data.download import ARCHIVES, download_visdrone
+from uavdet_train.data.frames import read_frames
 from uavdet_train.data.pack import read_data, write_pack
 from uavdet_train.data.splits import train_and_val
 from uavdet_train.data.store import load_rgb
@@ -53,6 +57,26 @@ def test_a_set_with_one_split_is_scored_on_clips_that_it_does_not_train_on(share
     assert val
     assert not train & val
     assert sum(len(part.images) for part in parts) == 96
+
+
+def test_a_validation_split_that_is_named_but_missing_is_an_error(tmp_path):
+    write_files(tmp_path, {"images/train/a.jpg": None, "labels/train/a.txt": "0 .5 .5 .2 .2"})
+    (tmp_path / "data.yaml").write_text("train: images/train\nnames: [car]\n")
+    assert len(train_and_val(tmp_path, None)[0].images) == 1
+    (tmp_path / "data.yaml").write_text("train: images/train\nval: images/valid\nnames: [car]\n")
+    with pytest.raises(UavdetError, match="images/valid does not exist"):
+        train_and_val(tmp_path, None)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tiff"])
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_the_trainer_sees_a_16_bit_image_as_the_detector_does(tmp_path, name, channels):
+    counts = np.random.default_rng(0).integers(7400, 7900, (48, 64, *channels), np.uint16)
+    cv2.imwrite(str(tmp_path / name), counts)
+    seen = np.empty((48, 64, 3), np.uint8)
+    Frame(counts, "bgr" if channels else "mono").resize_into(seen)
+    assert np.ptp(seen) == 255
+    assert np.array_equal(load_rgb(read_frames(tmp_path).images[0]), seen)
 
 
 def test_the_summary_counts_classes_and_names_bad_lines(sample, sample_folder, tmp_path):

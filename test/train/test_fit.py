@@ -10,28 +10,33 @@ import pytest
 import torch
 
 from uavdet_ros.errors import UavdetError
+from uavdet_train.data.mix import Mix
 from uavdet_train.models.variants import build_network
 from uavdet_train.recipes import RECIPES, changed
-from uavdet_train.training.fit import CHECKPOINT, WEIGHTS, Run, fit
+from uavdet_train.training.fit import CHECKPOINT, SCORED, WEIGHTS, Run, fit
 from uavdet_train.training.machine import Machine
 from uavdet_train.training.start import initialise
-from uavdet_train.weights import load_weights, read_tensors
+from uavdet_train.weights import load_weights, mean_weights, read_tensors, write_tensors
 
 pytestmark = pytest.mark.slow
 
 SMALL = ["crop=64", "batch=2", "input_size=320", "dropout=0.1"]
+RELEASED_FACTS = """variant class_names input_size training_data score_threshold epochs batch crop
+optimizer rate pretrained_rate final_rate momentum weight_decay warmup_share warmup_momentum
+warmup_bias_rate decay_share box_loss box_gain class_gain dfl_gain positives label_smoothing dropout
+zoom stretch balance mosaic mixup copy_paste closing_share seed minutes processes"""
 
 
 def train(run, prepare=lambda network: None):
     torch.manual_seed(0)
-    network = build_network(run.variant, len(run.train.class_names), run.recipe.dropout)
+    network = build_network(run.variant, len(run.mix.class_names), run.recipe.dropout)
     prepare(network)
     return fit(run, network, Machine(torch.device("cpu")))
 
 
-def small_run(data, folder, recipe="uavdet", **options):
+def small_run(data, folder, recipe="uavdet", val=None, **options):
     chosen = changed(RECIPES[recipe], [*SMALL, "epochs=1"])
-    return Run("uavdet-n", chosen, data, None, folder, validations=1, **options)
+    return Run("uavdet-n", chosen, Mix.of(data, val), folder, validations=1, **options)
 
 
 def command(data, folder, *extra):
@@ -44,7 +49,7 @@ def assert_same_state(one, other):
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("recipe", ["uavdet", "mbd"])
+@pytest.mark.parametrize("recipe", ["anywhere", "mbd"])
 def test_a_run_in_stretches_ends_exactly_as_an_unbroken_one(sample, tmp_path, recipe):
     assert train(small_run(sample, tmp_path / "whole", recipe))
     broken = small_run(sample, tmp_path / "broken", recipe, stretch_minutes=0)
@@ -68,7 +73,7 @@ def test_a_killed_run_resumes_exactly(sample_folder, tmp_path):
 
 
 def test_a_time_budget_ends_the_run_and_leaves_weights_scores_and_pictures(sample, tmp_path):
-    assert train(replace(small_run(sample, tmp_path, minutes=0.005), val=sample))
+    assert train(small_run(sample, tmp_path, val=sample, minutes=0.005))
     last = json.loads((tmp_path / "history.json").read_text())[-1]
     assert last["minutes"] >= 0.005
     assert 0 <= last["ap50"] <= 100
@@ -84,13 +89,55 @@ def test_the_weights_kept_are_those_that_scored_best(sample, tmp_path, monkeypat
         scored.append(next(network.parameters()).detach().half())
         return SimpleNamespace(ap=(ap := next(scripted)), ap50=ap, best_threshold=ap / 10)
 
-    monkeypatch.setattr("uavdet_train.training.fit.validate", validate)
-    run = replace(small_run(sample, tmp_path, stretch_minutes=0), val=sample, validations=3)
+    monkeypatch.setattr("uavdet_train.training.scoring.validate", validate)
+    run = replace(small_run(sample, tmp_path, val=sample, stretch_minutes=0), validations=3)
     assert [train(run) for _ in range(3)] == [False, False, True]
     network, description = load_weights(tmp_path / WEIGHTS)
     kept = next(network.parameters()).half()
     assert [torch.equal(kept, each) for each in scored] == [False, True, False]
     assert description.score_threshold == 0.9
+
+    mean, described = mean_weights([tmp_path / SCORED / f"{n}.safetensors" for n in (1, 2, 3)])
+    torch.testing.assert_close(next(mean.parameters()), torch.stack(scored).float().mean(0))
+    assert described.score_threshold == 0.53
+
+
+def test_mined_false_alarms_steer_the_crops_and_outlast_a_pause(sample, tmp_path):
+    blank = [replace(i, xyxy=i.xyxy[:1], classes=i.classes[:1]) for i in sample.images[:4]]
+    data = replace(sample, images=tuple(blank))
+
+    def shipped(network):
+        initialise(network, "uavdet-n")
+
+    def run(name, chance, **options):
+        small = small_run(data, tmp_path / name, **options)
+        return replace(small, recipe=replace(small.recipe, hard_negatives=chance))
+
+    assert train(run("whole", 1.0), shipped)
+    assert [train(run("broken", 1.0, stretch_minutes=0), shipped) for _ in "12"] == [False, True]
+    assert_same_state(tmp_path / "whole", tmp_path / "broken")
+    (alarms,) = read_tensors(tmp_path / "whole" / CHECKPOINT, "checkpoint")[1]["at"]["false_alarms"]
+    # The objects whose labels were taken away are what the model sees, wrongly now.
+    on_objects = [
+        ((boxes[:, :2] <= (x, y)) & (boxes[:, 2:] >= (x, y))).all(1).any()
+        for number, x, y in alarms
+        for boxes in [sample.images[number].xyxy]
+    ]
+    assert len(on_objects) > 20
+    assert sum(on_objects) > 0.6 * len(on_objects)
+
+
+def test_a_checkpoint_of_release_0_1_resumes(sample, tmp_path):
+    run = small_run(sample, tmp_path, stretch_minutes=0)
+    train(run)
+    state, facts = read_tensors(tmp_path / CHECKPOINT, "checkpoint")
+    assert facts["run"]["training_data"] == f"{sample.name}, 6 images"
+    old = {
+        "run": {name: facts["run"][name] for name in RELEASED_FACTS.split()},
+        "at": {name: facts["at"][name] for name in ("step", "seconds", "history")},
+    }
+    write_tensors(tmp_path / CHECKPOINT, "checkpoint", state, old)
+    assert [train(run) for _ in range(2)] == [False, True]
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(sample, tmp_path):
@@ -114,7 +161,7 @@ def test_two_processes_share_the_epochs_under_torchrun(sample_folder, tmp_path):
     port = 20000 + os.getpid() % 10000
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    arguments = command(sample_folder, tmp_path, "--set=epochs=4")
+    arguments = command(sample_folder, tmp_path, "--set=epochs=4", "--set=hard_negatives=0.5")
     subprocess.run(
         [*torchrun, *arguments], check=True, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"}
     )
@@ -130,3 +177,12 @@ def test_fine_tuning_on_other_classes_keeps_all_but_the_class_layers():
     fresh = [k for k, v in own.state_dict().items() if not torch.equal(v, expected[k])]
     assert fresh
     assert all(name.startswith("head.classes.") for name in fresh)
+
+
+def test_fine_tuning_keeps_what_is_known_of_a_class_wherever_it_stands():
+    shipped, own = build_network("uavdet-n", 10), build_network("uavdet-n", 3)
+    initialise(shipped, "uavdet-n")
+    initialise(own, "uavdet-n", ("Car", "sheep", "person"))
+    for theirs, ours in zip(shipped.head.classes, own.head.classes, strict=True):
+        assert torch.equal(ours.weight[[0, 2]], theirs.weight[[3, 0]])
+        assert not any(torch.equal(ours.weight[1], row) for row in theirs.weight)

@@ -33,7 +33,8 @@ def setting(xyxy, code=None, strides=(4, 8, 16), **changes):
     )
     xyxy = torch.tensor(xyxy).view(-1, 4).float()
     zeros = torch.zeros(len(xyxy), dtype=torch.long)
-    batch = Batch(torch.empty(0), torch.zeros(1, 16, 16, dtype=torch.bool), xyxy, zeros + 1, zeros)
+    ignored, known = torch.zeros(1, 16, 16).bool(), torch.ones(1, CLASSES).bool()
+    batch = Batch(torch.empty(0), ignored, known, xyxy, torch.eye(CLASSES)[zeros + 1], zeros)
     return DetectionLoss(head, Recipe(crop=CROP, **changes)), maps, batch
 
 
@@ -99,6 +100,39 @@ def test_ignored_regions_give_no_loss_but_to_labelled_objects_in_them():
     assert learning[x > 32].all()
     assert learning[on_object].any()
     assert not learning[(x < 32) & ~on_object].any()
+
+
+def class_gradients(loss, maps, batch):
+    loss([maps], batch).sum().backward()
+    return flatten([level.grad for level in maps.class_logits])[0]
+
+
+def test_a_class_that_the_set_does_not_label_gives_no_loss():
+    loss, maps, batch = setting([8, 8, 20, 20], label_smoothing=0.1)
+    batch.known[:, 2] = False
+    gradients = class_gradients(loss, maps, batch)
+    assert gradients[:, :2].all()
+    assert not gradients[:, 2].any()
+
+
+@pytest.mark.parametrize("liked", [1, 2])
+def test_a_coarse_label_teaches_the_allowed_class_that_scores_best(liked):
+    loss, maps, batch = setting([8, 8, 24, 24])
+    batch.targets[0] = torch.tensor([0.0, 1, 1])
+    for level in maps.class_logits:
+        level.data[:] = -9
+        level.data[:, 0], level.data[:, liked] = -7, -8
+    raised = (class_gradients(loss, maps, batch) < 0).any(0)
+    assert raised.nonzero().flatten().tolist() == [liked]
+
+
+def test_a_teachers_score_is_the_target_of_its_class():
+    loss, maps, batch = setting([8, 8, 24, 24], positives=1)
+    batch.targets[0] = torch.tensor([0.25, 1, 0])
+    for level in maps.class_logits:
+        level.data[:] = -20
+    pulls = class_gradients(loss, maps, batch).sum(0)
+    assert (pulls / pulls[1]).tolist() == pytest.approx([0.25, 1, 0], abs=1e-4)
 
 
 def test_a_batch_with_no_box_learns_background():

@@ -2,11 +2,13 @@ import json
 import subprocess
 
 import pytest
+from labelled_sets import write_files
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.catalogue import find_model
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_train.recipes import Recipe, changed
+from uavdet_train.weights import load_weights
 
 
 def uavdet_train(*arguments):
@@ -57,3 +59,23 @@ def test_a_model_tuned_on_a_users_classes_is_installed_once(sample, tmp_path, mo
     assert again.stderr.splitlines() == [
         f"uavdet-train: {find_model('uavdet-n')} exists already; add --force to replace it"
     ]
+
+
+@pytest.mark.slow
+def test_several_sets_and_a_teacher_give_weights_that_can_be_averaged(
+    sample, sample_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write_files(tmp_path, {"sea/a.jpg": None})
+    small = ["--set=crop=64", "--set=batch=4", "--set=epochs=1", "--set=input_size=320"]
+    sets = [sample_folder, sample.images[0].path, f"--empty={tmp_path}/sea", "--share=sea=0.25"]
+    options = ["--teacher=uavdet-n", "--set=distil=0", "--from=uavdet-n", f"--out={tmp_path}/run"]
+    fitted = uavdet_train("fit", "uavdet-n", *sets, *options, *small)
+    assert fitted.returncode == 0, fitted.stderr
+    assert "sea (empty): 1 images to train on, 0 to score on, 25% of the crops" in fitted.stderr
+
+    mean = tmp_path / "mean.safetensors"
+    averaged = uavdet_train("average", "uavdet-n", tmp_path / "run", f"--out={mean}")
+    assert averaged.returncode == 0, averaged.stderr
+    assert "1 images, model-labelled; sea, " in load_weights(mean)[1].training_data
+    assert "exists already" in uavdet_train("average", "uavdet-n", f"--out={mean}").stderr

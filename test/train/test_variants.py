@@ -24,6 +24,7 @@ from uavdet_ros.evaluation.metrics import score
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.frame import decode_image
 from uavdet_train import export as exporter
+from uavdet_train.data.mix import Mix
 from uavdet_train.models.variants import VARIANTS, build_network
 from uavdet_train.recipes import Recipe
 from uavdet_train.training.fit import WEIGHTS, Run, fit
@@ -71,7 +72,7 @@ def test_a_variant_trains_exports_builds_and_flies(
     epochs = 200 if variant in MEMORISING else 3
     recipe = Recipe(epochs, 4, SIDE, SIDE, zoom=(1, 1), stretch=0, mosaic=0)
     torch.manual_seed(0)
-    run = Run(variant, recipe, crops, None, tmp_path, validations=1)
+    run = Run(variant, recipe, Mix.of(crops), tmp_path, validations=1)
     fit(run, build_network(variant, 10), Machine(torch.device("cpu")))
     path = tmp_path / f"{variant}.onnx"
     exporter.export(*load_weights(tmp_path / WEIGHTS), crops, path)

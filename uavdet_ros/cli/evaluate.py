@@ -23,7 +23,7 @@ def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
 
 def evaluate(
     choice: "Choice",
-    data: Annotated[str, Argument(help="A VisDrone, YOLO, COCO or DOTA set, a bag or a video.")],
+    data: Annotated[str, Argument(help="A VisDrone, YOLO, COCO, VOC or DOTA set, bag or video.")],
     protocol: Annotated[str, Option(help="coco, visdrone or ultralytics.")] = "coco",
     predictions: Annotated[
         Path | None, Option(help="Score this folder of saved predictions; run no model.")

@@ -6,7 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.errors import UavdetError
+
 EVERY_CLASS = -1
+
+
+class NoSuchSplit(UavdetError):
+    """The set has other splits, but not the one asked for."""
 
 
 def _no_boxes() -> NDArray[np.float32]:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uavdet_ros.datasets.formats import coco, dota, visdrone, yolo
+from uavdet_ros.datasets.formats import coco, dota, visdrone, voc, yolo
 from uavdet_ros.datasets.formats.rows import TEXT, paired, read_images, read_text
-from uavdet_ros.datasets.labelled import LabelledSet
+from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.paths import cache_dir
@@ -22,7 +22,9 @@ class NotLabelled(UavdetError):
     """The path is in none of the label formats."""
 
 
-def read_labelled(path: Path | str, split: str | None = None) -> LabelledSet:
+def read_labelled(
+    path: Path | str, split: str | None = None, needs_boxes: bool = True
+) -> LabelledSet:
     """Read the set at `path`.
 
     Where it holds several splits, `split` chooses one (by default "val"). Where it is itself a
@@ -38,9 +40,11 @@ def read_labelled(path: Path | str, split: str | None = None) -> LabelledSet:
     if found is None:
         raise NotLabelled(
             f"{path} is not a labelled data set; give a folder with images/ beside annotations/ "
-            "(VisDrone), labels/ (YOLO) or labelTxt/ (DOTA), a YOLO YAML file or a COCO JSON file"
+            "(VisDrone), labels/ (YOLO) or labelTxt/ (DOTA), a Pascal VOC folder, a YOLO YAML "
+            "file or a COCO JSON file"
         )
-    if not any(len(image.xyxy) for image in found.images):
+    is_sound = found.images and not (needs_boxes or found.problems)
+    if not (is_sound or any(len(image.xyxy) for image in found.images)):
         why = found.problems[0] if found.problems else "no image has a label"
         raise UavdetError(f"{path} has no usable box; {why}")
     return found
@@ -71,6 +75,8 @@ def _read_folder(folder: Path, split: str) -> LabelledSet | None:
         return LabelledSet(name, names, found, tuple(problems))
     if description := yolo.description_in(folder):
         return yolo.read_described(description, split)
+    if voc.is_in(folder):
+        return voc.read(folder, _split_of(voc.split_lists(folder), split))
     if (folder / "labels").is_dir():
         files = list_files(_split_of(_children(images), split) or images, IMAGE_SUFFIXES, True)
         return yolo.read(name, files, yolo.class_names(folder / "labels"))
@@ -120,7 +126,8 @@ def _split_of(paths: Sequence[Path], split: str) -> Path | None:
         return found[0]
     if others := found or [path for other in _SPLITS for path in named(other)]:
         listed = ", ".join(path.name for path in others)
-        raise UavdetError(f"{paths[0].parent} has no single {split} split; give one of {listed}")
+        error = UavdetError if found else NoSuchSplit
+        raise error(f"{paths[0].parent} has no single {split} split; give one of {listed}")
     return None
 
 

@@ -9,6 +9,7 @@ from uavdet_ros.paths import data_dir, share_dir
 VARIANTS = (
     "uavdet-n",
     "uavdet-s",
+    "uavdet-thermal",
     "lmsf-s",
     "sl-s",
     "mbd-n",

@@ -10,22 +10,36 @@ from typer import Argument, Option, Typer
 from uavdet_ros.cli.console import run_app, say
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
-from uavdet_train.recipes import RECIPES, changed
+from uavdet_train.recipes import RECIPES, changed, find_recipe
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Variant = Annotated[str, Argument(help="A variant, or a row of a paper's ablation table.")]
-Data = Annotated[Path, Argument(help="A VisDrone, YOLO, COCO or DOTA data set, or a pack.")]
+Data = Annotated[Path, Argument(help="A VisDrone, YOLO, COCO, VOC or DOTA set, or a pack.")]
 
 
 @app.command()
 def fit(
     variant: Variant,
-    data: Data,
+    data: Annotated[
+        list[Path], Argument(help="Data sets or packs; with --teacher, also images and videos.")
+    ],
+    empty: Annotated[
+        list[Path] | None, Option(help="Images or a video with nothing in them. Repeatable.")
+    ] = None,
+    shares: Annotated[
+        list[str] | None, Option("--share", help="A set's share of the crops: SET=0.2.")
+    ] = None,
+    renames: Annotated[
+        list[str] | None, Option("--rename", help="What a class means: OLD=NEW or OLD=NEW+OTHER.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(help="Also learn from uavdet-s, a run or a weights file.")
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="runs/VARIANT")
     ] = None,
-    val: Annotated[Path | None, Option(help="Score on this set, not on a part of DATA.")] = None,
+    val: Annotated[Path | None, Option(help="Score on this, not on part of the first set.")] = None,
     recipe: Annotated[
         str | None,
         Option(help=f"One of {', '.join(RECIPES)}.", show_default="ours for this machine"),
@@ -49,36 +63,61 @@ def fit(
     """Train a model. The same command again resumes from the last checkpoint."""
     import torch
 
-    from uavdet_train.data.splits import train_and_val
+    from uavdet_train.data.sources import read_mix
     from uavdet_train.models.variants import build_network
     from uavdet_train.training import fit as loop
     from uavdet_train.training.machine import joined_machine
-    from uavdet_train.training.start import initialise
+    from uavdet_train.training.start import find_weights, initialise
+    from uavdet_train.training.teacher import Teacher
 
-    recipe = recipe or ("uavdet" if torch.cuda.is_available() else "uavdet-cpu")
-    if recipe not in RECIPES:
-        raise UavdetError(f"there is no recipe {recipe!r}; choose from {', '.join(RECIPES)}")
-    chosen = changed(RECIPES[recipe], changes or [])
-    train, held_out = train_and_val(data, val)
+    chosen = changed(find_recipe(recipe, variant, torch.cuda.is_available()), changes or [])
     folder = out or Path("runs") / variant
     stretch = math.inf if stretch_minutes is None else stretch_minutes
-    run = loop.Run(
-        variant, chosen, train, held_out, folder, minutes, stretch, validations, compiled
-    )
-
-    torch.manual_seed(chosen.seed)
-    network = build_network(variant, len(train.class_names), chosen.dropout)
     with joined_machine() as machine:
         tell = say if machine.leads else lambda _: None
-        if train.problems:
-            tell(f"{len(train.problems)} bad labels are left out; `uavdet-train data` lists them")
+        tutor = Teacher(find_weights(teacher), machine) if teacher else None
+        taught_classes = tutor.description.class_names if tutor else ()
+        mix = read_mix(data, empty or (), val, shares or (), renames or (), taught_classes, tell)
+        torch.manual_seed(chosen.seed)
+        network = build_network(variant, len(mix.class_names), chosen.dropout)
         if not (folder / loop.CHECKPOINT).exists():
             _refuse_existing(folder / loop.WEIGHTS, "give another --out")
-            tell(initialise(network, start))
-        scored = len(held_out.images) if held_out else 0
-        tell(f"{len(train.images)} images to train on, {scored} to score on; {machine.device}")
+            tell(initialise(network, start, mix.class_names))
+        tell(f"classes: {', '.join(mix.class_names)}; {machine.device}")
+        mix = tutor.teach(mix, chosen.distil) if tutor else mix
+        run = loop.Run(variant, chosen, mix, folder, minutes, stretch, validations, compiled)
         finished = loop.fit(run, network, machine)
         tell(f"finished: {folder / loop.WEIGHTS}" if finished else "paused: repeat the command")
+
+
+@app.command()
+def average(
+    weights: Annotated[list[str], Argument(help="Runs, weights files or uavdet-n; may repeat.")],
+    out: Annotated[Path, Option(help="The weights file to write.")],
+    data: Annotated[
+        Path | None, Option(help="Score, and choose the threshold, on this set's held-out part.")
+    ] = None,
+    renames: Annotated[list[str] | None, Option("--rename", help="As for fit.")] = None,
+) -> None:
+    """Write the mean of several weights of one model."""
+    from uavdet_train.data.sources import read_mix
+    from uavdet_train.training.scoring import score_mix
+    from uavdet_train.training.start import find_weights
+    from uavdet_train.weights import mean_weights, save_weights
+
+    _refuse_existing(out, "give another --out")
+    network, description = mean_weights([find_weights(name) for name in weights])
+    if data:
+        mix = read_mix([data], renames=renames or ())
+        if mix.class_names != description.class_names:
+            raise UavdetError(
+                f"{data} has the classes {mix.class_names}, not the weights' "
+                f"{description.class_names}; give the set and --rename that they were fitted with"
+            )
+        scores, description = score_mix(network, description, mix)
+        say("  ".join(f"{name} {value:.1f}" for name, value in scores.items()))
+    save_weights(out, network, description)
+    say(f"wrote {out}, with score threshold {description.score_threshold}")
 
 
 @app.command()

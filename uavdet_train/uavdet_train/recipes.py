@@ -45,6 +45,19 @@ class Recipe:
     copy_paste: float = 0.0
     closing_share: float = 0.1  # without the three above
 
+    # The chance that a crop is
+    close_up: float = 0.0  # of one object, enlarged
+    far: float = 0.0  # of a frame made small
+    turn: float = 0.0  # turned by quarters
+    degrade: float = 0.0  # blurred, and likewise that it is dark, noisy or compressed
+    grey: float = 0.0  # without colour
+    invert: float = 0.0  # black-hot, if it is grey
+    figures: float = 0.0  # given drawn people and rocks, if it has an object
+    figures_alone: float = 0.0  # the same, if it has none
+    hard_negatives: float = 0.0  # aimed at one of the model's own false alarms
+
+    distil: float = 0.5  # the weight of a teacher's scores for the other classes of a labelled box
+
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -63,6 +76,8 @@ class Recipe:
 _FRACTIONS = (
     *("momentum", "warmup_momentum", "warmup_share", "decay_share", "closing_share"),
     *("label_smoothing", "dropout", "balance", "mosaic", "mixup", "copy_paste"),
+    *("close_up", "far", "turn", "degrade", "grey", "invert", "figures", "figures_alone"),
+    *("hard_negatives", "distil"),
 )
 
 # What the papers do not state is taken from YOLOv8's defaults, which all three started from.
@@ -89,9 +104,46 @@ _YOLOV8 = Recipe(
     closing_share=10 / 100,
 )
 
+_CPU = Recipe(batch=12, crop=320, rate=0.004, mosaic=0.3, zoom=(0.7, 1.45))
+
+
+def _anywhere(recipe: Recipe) -> Recipe:
+    """For people in any place, pose and size."""
+    return replace(
+        recipe,
+        close_up=0.1,
+        far=0.03,
+        turn=0.2,
+        degrade=0.08,
+        invert=0.25,
+        figures=0.12,
+        figures_alone=0.6,
+        hard_negatives=0.1,
+    )
+
+
+def _thermal(recipe: Recipe) -> Recipe:
+    """For 640x512 cameras, enlarged by half because their people are so small."""
+    return replace(
+        _anywhere(recipe),
+        input_size=960,
+        zoom=(0.6, 1.6),
+        mosaic=0.5,
+        balance=0.2,
+        degrade=0.1,
+        grey=1.0,
+        invert=0.3,
+        hard_negatives=0.15,
+    )
+
+
 RECIPES = {
     "uavdet": Recipe(),
-    "uavdet-cpu": Recipe(batch=12, crop=320, rate=0.004, mosaic=0.3, zoom=(0.7, 1.45)),
+    "uavdet-cpu": _CPU,
+    "anywhere": _anywhere(Recipe()),
+    "anywhere-cpu": replace(_anywhere(_CPU), batch=16, zoom=(0.7, 1.3)),
+    "thermal": replace(_thermal(Recipe()), crop=512),
+    "thermal-cpu": replace(_thermal(_CPU), batch=20, crop=256),
     "yolov8": _YOLOV8,
     "lmsf": replace(
         _YOLOV8,
@@ -116,6 +168,15 @@ RECIPES = {
         dfl_gain=2.0,
     ),
 }
+
+
+def find_recipe(name: str | None, variant: str, has_gpu: bool) -> Recipe:
+    """The named recipe, or else ours for this variant and machine."""
+    ours = "thermal" if variant == "uavdet-thermal" else "uavdet"
+    name = name or (ours if has_gpu else f"{ours}-cpu")
+    if name not in RECIPES:
+        raise UavdetError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
+    return RECIPES[name]
 
 
 def changed(recipe: Recipe, assignments: Sequence[str]) -> Recipe:

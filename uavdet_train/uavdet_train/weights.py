@@ -1,8 +1,11 @@
 """Trained weights and checkpoints as safetensors files, which load without unpickling."""
 
 import json
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -12,11 +15,13 @@ from torch import Tensor
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_train.data.class_names import matching
 from uavdet_train.models.network import Network
 from uavdet_train.models.variants import build_network
 
 FORMAT_VERSION = 1
 _KEY = "uavdet"
+_CLASS_LAYER = re.compile(r"\.classes\.(\d+|p\d\.predict)\.(weight|bias)$")
 
 
 def write_tensors(path: Path, kind: str, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
@@ -71,10 +76,40 @@ def load_weights(path: Path) -> tuple[Network, Description]:
     return network.eval(), description
 
 
+def mean_weights(paths: Sequence[Path]) -> tuple[Network, Description]:
+    """Average the weights of one run, or of runs from one start. The last file describes them."""
+    networks, descriptions = zip(*map(load_weights, paths), strict=True)
+    last = descriptions[-1]
+    for path, other in zip(paths, descriptions, strict=True):
+        if (other.variant, other.class_names) != (last.variant, last.class_names):
+            raise UavdetError(
+                f"{path} and {paths[-1]} differ in variant or classes; give weights of one model"
+            )
+    states = [network.state_dict() for network in networks]
+    mean = {k: torch.stack([state[k].double() for state in states]).mean(0) for k in states[0]}
+    networks[-1].load_state_dict(mean)
+    sets = [part for each in descriptions[::-1] for part in each.training_data.split("; ")]
+    return networks[-1], replace(
+        last,
+        training_data="; ".join(dict.fromkeys(sets)),
+        score_threshold=round(fmean(each.score_threshold for each in descriptions), 2),
+    )
+
+
 @torch.no_grad()
-def warm_start(network: Network, path: Path) -> str:
-    """Copy the tensors of a weights file whose names and shapes fit, and say how many did."""
-    state, own = read_tensors(path, "weights")[0], network.state_dict()
+def warm_start(network: Network, path: Path, class_names: Sequence[str] = ()) -> str:
+    """Copy the tensors of a weights file whose names and shapes fit, and say how many did.
+
+    Each of `class_names` that the file knows starts from what it learned of that class.
+    """
+    (state, facts), own = read_tensors(path, "weights"), network.state_dict()
+    theirs = facts["class_names"]
+    rows = {i: theirs.index(m[0]) for i, n in enumerate(class_names) if (m := matching(n, theirs))}
+    for name in filter(_CLASS_LAYER.search, own.keys() & state.keys()):
+        if rows and state[name].shape[1:] == own[name].shape[1:]:
+            layer = own[name].clone()
+            layer[list(rows)] = state[name][list(rows.values())].to(layer)
+            state[name] = layer
     fitting = {k: v for k, v in state.items() if k in own and v.shape == own[k].shape}
     if sum(v.numel() for v in fitting.values()) < sum(v.numel() for v in own.values()) / 10:
         raise UavdetError(f"{path} shares almost no layer with this variant; give other weights")

@@ -16,7 +16,7 @@ from uavdet_ros.datasets.formats.rows import (
     read_images,
     read_text,
 )
-from uavdet_ros.datasets.labelled import LabelledSet
+from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 
@@ -105,7 +105,7 @@ def read_described(file: Path, split: str) -> LabelledSet:
     names = _described_names(file)
     entries = description.get(split)
     if not entries:
-        raise UavdetError(f"{file} has no `{split}`; name that split's image folder there")
+        raise NoSuchSplit(f"{file} has no `{split}`; name that split's image folder there")
     # Path.expanduser raises if the file was written by a user whom this machine lacks.
     base = os.path.expanduser(str(description.get("path", "")))  # noqa: PTH111
     roots = (file.parent / base, file.parent)

@@ -1,6 +1,7 @@
 """Augmented training crops, cut at the scale that the model will fly at."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,38 +9,58 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from uavdet_ros.datasets.labelled import LabelledImage
-from uavdet_train.data.store import ImageStore
+from uavdet_ros.perception.pixels import resize
+from uavdet_train.data import figures
+from uavdet_train.data.aims import Aim, Aimer
+from uavdet_train.data.appearance import degraded, happens, log_uniform, recoloured, retoned
+from uavdet_train.data.mix import Part
+from uavdet_train.data.store import ImageStore, is_grey
 from uavdet_train.recipes import Recipe
 
 PAD_VALUE = 114
 MIN_VISIBLE = 0.4  # of a box's area; a smaller remnant is neither object nor background
 MIN_SIDE_PX = 1.5
 PASTED_OBJECTS = 8
-_LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
-_HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)
+QUARTER_TURNS = (1, 1, 2, 3, 3)
+SMALLEST_FIGURE_PX = 18
+# A smaller figure with no colour is a blob, and would teach that every lamp is a person.
+SMALLEST_WARM_FIGURE_PX = 44
 
 
 @dataclass(frozen=True)
 class Crop:
     pixels: NDArray[np.uint8]  # (H, W, 3) RGB
     xyxy: NDArray[np.float64]
-    classes: NDArray[np.int32]
+    targets: NDArray[np.float32]  # as an Example's
     ignored_xyxy: NDArray[np.float64]
+
+
+class Window(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
 
 
 def _joined(pixels: NDArray[np.uint8], parts: list[Crop]) -> Crop:
     return Crop(
         pixels,
         np.concatenate([part.xyxy for part in parts]),
-        np.concatenate([part.classes for part in parts]),
+        np.concatenate([part.targets for part in parts]),
         np.concatenate([part.ignored_xyxy for part in parts]),
+    )
+
+
+def _with_box(crop: Crop, box: NDArray[np.float64], targets: NDArray[np.float32]) -> Crop:
+    return _joined(
+        crop.pixels, [crop, Crop(crop.pixels, box[None], targets[None], np.empty((0, 4)))]
     )
 
 
 def labels_in_view(
     image: LabelledImage, scale: ArrayLike, shift: ArrayLike, room: ArrayLike
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.float64]]:
-    """Return the boxes, classes and ignored regions that a scaled, shifted image has in `room`."""
+) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.float64]]:
+    """Return the boxes that a scaled, shifted image has in `room`, their numbers, and the rest."""
     corners = np.concatenate([image.xyxy, image.ignored_xyxy]).reshape(-1, 2, 2)
     whole = np.sort(corners * np.asarray(scale, float) + np.asarray(shift), axis=1)
     seen = np.clip(whole, 0, np.asarray(room))
@@ -47,39 +68,43 @@ def labels_in_view(
     kept = sides.prod(1) >= MIN_VISIBLE * (whole[:, 1] - whole[:, 0]).prod(1)
     kept &= sides.min(1) >= MIN_SIDE_PX
     kept[len(image.xyxy) :] = False
-    xyxy, classes = seen.reshape(-1, 4), image.classes[kept[: len(image.classes)]]
-    return xyxy[kept], classes, xyxy[~kept & (sides.min(1) > 0)]
-
-
-def _colour_matrix(rng: Generator) -> NDArray[np.float64]:
-    """A random change of saturation, hue, white balance, contrast and brightness."""
-    mix = _LUMA + rng.uniform(0.5, 1.5) * (np.eye(3) - _LUMA) + rng.uniform(-0.1, 0.1) * _HUE_TURN
-    gains = rng.uniform(0.6, 1.25) * rng.uniform(0.95, 1.05, (3, 1))
-    return np.hstack([gains * mix, np.full((3, 1), rng.uniform(-16, 16))])
+    xyxy = seen.reshape(-1, 4)
+    return xyxy[kept], np.flatnonzero(kept), xyxy[~kept & (sides.min(1) > 0)]
 
 
 class Cropper:
-    """Draws crops from a store. A crop depends on nothing but the generator it is given."""
+    """Draws crops from one set. A crop depends on nothing but the generator it is given.
 
-    def __init__(self, store: ImageStore, recipe: Recipe) -> None:
-        self._store, self._recipe = store, recipe
-        counts = [len(image.classes) for image in store.images]
-        classes = np.concatenate([image.classes for image in store.images])
-        self._image_of = np.repeat(np.arange(len(counts)), counts)
-        self._first_object = np.cumsum([0, *counts])
-        self._rarity = np.cumsum(np.bincount(classes)[classes] ** -0.5)
+    `person` is the row of targets for the people who are drawn in.
+    """
+
+    def __init__(
+        self, part: Part, store: ImageStore, recipe: Recipe, person: NDArray[np.float32]
+    ) -> None:
+        self._examples, self._store, self._recipe = part.examples, store, recipe
+        self._person = person * part.known
+        self.aimer = Aimer(part.examples, recipe)
 
     def draw(self, rng: Generator, closing: bool) -> Crop:
-        """`closing` turns off the augmentations that make pictures no camera would take."""
+        """`closing` turns off the augmentations that make images no camera would take."""
         recipe, mixing = self._recipe, not closing
-        crop = self._scene(rng, mosaic=mixing and rng.random() < recipe.mosaic)
+        if aim := self.aimer.other_scale(rng):
+            canvas = np.empty((recipe.crop, recipe.crop, 3), np.uint8)
+            crop = self._fill(rng, canvas, Window(0, 0, recipe.crop, recipe.crop), aim)
+        else:
+            crop = self._scene(rng, mosaic=mixing and rng.random() < recipe.mosaic)
         if mixing and rng.random() < recipe.copy_paste:
             crop = self._paste(rng, crop)
         if mixing and rng.random() < recipe.mixup:
             other, share = self._scene(rng, rng.random() < recipe.mosaic), rng.beta(32, 32)
             cv2.addWeighted(crop.pixels, share, other.pixels, 1 - share, 0, dst=crop.pixels)
             crop = _joined(crop.pixels, [crop, other])
-        return crop
+        chance = recipe.figures if len(crop.xyxy) else recipe.figures_alone
+        if self._person.any() and happens(rng, chance):
+            crop = self._add_figures(rng, crop)
+        if happens(rng, recipe.turn):
+            crop = _turned(crop, int(rng.choice(QUARTER_TURNS)))
+        return replace(crop, pixels=degraded(rng, crop.pixels, recipe.degrade))
 
     def _scene(self, rng: Generator, mosaic: bool) -> Crop:
         side = self._recipe.crop
@@ -88,55 +113,43 @@ class Cropper:
         if mosaic:
             x, y = rng.integers(side // 4, 3 * side // 4, 2).tolist()
             windows = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
-        parts = [self._fill(rng, canvas, window, *self._aim(rng)) for window in windows]
+        parts = [self._fill(rng, canvas, Window(*w), self.aimer.usual(rng)) for w in windows]
         return _joined(canvas, parts)
 
-    def _rare_object(self, rng: Generator) -> tuple[int, NDArray[np.float32]]:
-        index = int(np.searchsorted(self._rarity, rng.random() * self._rarity[-1]))
-        number = int(self._image_of[index])
-        return number, self._store.images[number].xyxy[index - self._first_object[number]]
-
-    def _aim(self, rng: Generator) -> tuple[int, NDArray[np.floating]]:
-        """Choose an image, and a point of it to keep in view."""
-        if rng.random() < self._recipe.balance:
-            number, box = self._rare_object(rng)
-        else:
-            number = int(rng.integers(len(self._store.images)))
-            image = self._store.images[number]
-            if len(image.xyxy) == 0 or rng.random() < 0.3:
-                return number, rng.random(2) * (image.width, image.height)
-            box = image.xyxy[rng.integers(len(image.xyxy))]
-        return number, (box[:2] + box[2:]) / 2
-
-    def _fill(
-        self,
-        rng: Generator,
-        canvas: NDArray[np.uint8],
-        window: tuple[int, int, int, int],
-        number: int,
-        focus: NDArray[np.floating],
-    ) -> Crop:
+    def _fill(self, rng: Generator, canvas: NDArray[np.uint8], window: Window, aim: Aim) -> Crop:
         """Paint a window of the canvas from one image, and return the labels that fall in it."""
-        recipe, image, source = self._recipe, self._store.images[number], self._store.pixels(number)
+        recipe, image, source = (
+            self._recipe,
+            self._examples[aim.image],
+            self._store.pixels(aim.image),
+        )
         left, top, right, bottom = window
         room, size = np.array([right - left, bottom - top]), np.array([image.width, image.height])
-        log_zoom = rng.uniform(*np.log(recipe.zoom)) + rng.uniform(-0.5, 0.5, 2) * recipe.stretch
-        scale = np.exp(log_zoom) * recipe.input_size / size.max()
+        scale = aim.scale * np.exp(rng.uniform(-0.5, 0.5, 2) * recipe.stretch)
         slack = room - size * scale
-        shift = rng.uniform(0.1, 0.9, 2) * room - focus * scale
+        shift = rng.uniform(aim.margin, 1 - aim.margin, 2) * room - aim.focus * scale
         shift = np.clip(shift, np.minimum(slack, 0), np.maximum(slack, 0))
+        if (scale * size).max() < 0.3 * max(source.shape):  # bilinear sampling would skip pixels
+            columns, rows = np.ceil(scale * size).astype(int).tolist()
+            source = resize(source, (rows, columns), antialias=True)
         if rng.random() < 0.5:
             scale[0], shift[0] = -scale[0], room[0] - shift[0]
 
         # Labels measure from pixel corners, OpenCV from pixel centres.
         zoom = scale * size / source.shape[1::-1]
         matrix = np.column_stack([np.diag(zoom), shift + (zoom - 1) / 2])
-        pixels = cv2.warpAffine(source, matrix, room.tolist(), borderValue=(PAD_VALUE,) * 3)
-        canvas[top:bottom, left:right] = cv2.transform(pixels, _colour_matrix(rng))
+        pixels: NDArray[np.uint8] = np.asarray(
+            cv2.warpAffine(source, matrix, room.tolist(), borderValue=(PAD_VALUE,) * 3)
+        )
+        if pixels.ndim == 3 and happens(rng, recipe.grey):
+            pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+        canvas[top:bottom, left:right] = (
+            recoloured(rng, pixels) if pixels.ndim == 3 else retoned(rng, pixels, recipe.invert)
+        )
 
-        xyxy, classes, ignored_xyxy = labels_in_view(image, scale, shift, room)
+        xyxy, numbers, ignored_xyxy = labels_in_view(image, scale, shift, room)
         corner = (left, top, left, top)
-        return Crop(canvas, xyxy + corner, classes, ignored_xyxy + corner)
+        return Crop(canvas, xyxy + corner, image.targets[numbers], ignored_xyxy + corner)
 
     def _paste(self, rng: Generator, crop: Crop) -> Crop:
         """Copy the boxes of some objects from another scene to where they cover no label."""
@@ -147,9 +160,39 @@ class Cropper:
             if not _touches(box, taken).any() and _touches(box, donor.xyxy).sum() == 1:
                 window = pixel_window(box)
                 crop.pixels[window] = donor.pixels[window]
-                label = Crop(crop.pixels, box[None], donor.classes[[index]], np.empty((0, 4)))
-                crop = _joined(crop.pixels, [crop, label])
+                crop = _with_box(crop, box, donor.targets[index])
         return crop
+
+    def _add_figures(self, rng: Generator, crop: Crop) -> Crop:
+        """Draw some people and some rocks, of about one size, where they cover no label."""
+        side, heat = self._recipe.crop, is_grey(crop.pixels)
+        view = figures.View.random(rng, heat)
+        least_px = min(SMALLEST_WARM_FIGURE_PX if heat else SMALLEST_FIGURE_PX, side / 2)
+        usual_px = least_px * (0.65 * side / least_px) ** rng.random() ** 1.5
+        room_for = int(np.clip(side / usual_px / 1.5, 1, 4))
+        people, lumps = rng.integers(1, room_for + 1), rng.integers(room_for + 2)
+        for is_person in [False] * lumps + [True] * people:
+            size_px = usual_px * log_uniform(rng, 0.8 if is_person else 0.5, 1.25)
+            sprite = (figures.person if is_person else figures.lump)(rng, size_px, view)
+            corners = rng.uniform(-sprite.xyxy[:2] + 1, side - sprite.xyxy[2:], (6, 2))
+            taken = np.concatenate([crop.xyxy, crop.ignored_xyxy])
+            for corner in np.floor(corners).astype(np.int64):
+                if not _touches(box := sprite.xyxy + np.tile(corner, 2), taken).any():
+                    figures.paint(rng, crop.pixels, sprite, corner, heat)
+                    crop = _with_box(crop, box, self._person) if is_person else crop
+                    break
+        return crop
+
+
+def _turned(crop: Crop, quarters: int) -> Crop:
+    """Turn a square crop anticlockwise. Any other angle would leave its boxes loose."""
+    side, boxes = len(crop.pixels), [crop.xyxy, crop.ignored_xyxy]
+    for _ in range(quarters):
+        boxes = [part[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, side, 0, side) for part in boxes]
+    codes = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
+    return Crop(
+        np.asarray(cv2.rotate(crop.pixels, codes[quarters - 1])), boxes[0], crop.targets, boxes[1]
+    )
 
 
 def _touches(box: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.bool_]:

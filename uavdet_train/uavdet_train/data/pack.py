@@ -13,7 +13,7 @@ from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
 from uavdet_train.data.crops import labels_in_view
-from uavdet_train.data.store import load_rgb
+from uavdet_train.data.store import PACKED_SUFFIX, load_rgb
 
 INDEX = "uavdet-pack.json"
 LONG_SIDE = 1440
@@ -36,16 +36,16 @@ def write_pack(data: LabelledSet, folder: Path, tile: int | None = None) -> None
         rows: list[dict[str, object]] = []
         for y, x in product(_starts(height, side), _starts(width, side)):
             part = Image.fromarray(pixels[y : y + side, x : x + side])
-            name = f"{image.path.stem}_{number}-{x}-{y}.avif"
+            name = f"{image.path.stem}_{number}-{x}-{y}{PACKED_SUFFIX}"
             part.save(folder / name, quality=quality, speed=9, max_threads=1)
-            xyxy, classes, ignored_xyxy = labels_in_view(image, scale, (-x, -y), part.size)
+            xyxy, numbers, ignored_xyxy = labels_in_view(image, scale, (-x, -y), part.size)
             rows.append(
                 {
                     "file": name,
                     "width": part.width,
                     "height": part.height,
                     "xyxy": xyxy.round(2).tolist(),
-                    "classes": classes.tolist(),
+                    "classes": image.classes[numbers].tolist(),
                     "ignored_xyxy": ignored_xyxy.round(2).tolist(),
                 }
             )
@@ -67,7 +67,7 @@ def _starts(length: int, side: int) -> list[int]:
 def read_data(path: Path, split: str) -> LabelledSet:
     """Read a pack, or a split of any data set that `uavdet eval` reads."""
     if not (path / INDEX).is_file():
-        return read_labelled(path, split)
+        return read_labelled(path, split, needs_boxes=False)
     try:
         index = json.loads((path / INDEX).read_bytes())
         images = tuple(

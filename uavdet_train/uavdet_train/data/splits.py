@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from uavdet_ros.datasets.labelled import LabelledSet
+from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
 from uavdet_train.data.pack import read_data
 
@@ -39,7 +39,7 @@ def train_and_val(path: Path, val_path: Path | None) -> tuple[LabelledSet, Label
     train = read_data(path, "train")
     try:
         val = read_data(val_path or path, "val")
-    except UavdetError:
+    except NoSuchSplit:
         if val_path:
             raise
         val = train
@@ -50,6 +50,4 @@ def train_and_val(path: Path, val_path: Path | None) -> tuple[LabelledSet, Label
             f"the validation classes {val.class_names} are not the training classes "
             f"{train.class_names}; give both sets the same list"
         )
-    if not any(len(image.classes) for image in train.images):
-        raise UavdetError(f"{path} has no box to learn from; check it with `uavdet-train data`")
     return train, val if any(len(image.classes) for image in val.images) else None

@@ -6,19 +6,27 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.perception.frame import BadFrame, Frame, decode_image
+
+PACKED_SUFFIX = ".avif"
 
 
 def load_rgb(image: LabelledImage, long_side: int | None = None) -> NDArray[np.uint8]:
-    """Decode an image, shrunk if it is longer than `long_side`."""
+    """Decode an image to the 8 bits that the detector sees, shrunk if longer than `long_side`."""
     try:
-        with Image.open(image.path) as opened:
-            pixels = np.asarray(ImageOps.exif_transpose(opened).convert("RGB"))
-    except OSError as error:
+        if image.path.suffix == PACKED_SUFFIX:
+            with Image.open(image.path) as opened:
+                frame = Frame(np.asarray(opened.convert("RGB")), "rgb")
+        else:
+            frame = decode_image(image.path.read_bytes(), long_side and 2 * long_side)
+    except (OSError, BadFrame) as error:
         raise UavdetError(f"cannot read {image.path} ({error}); replace or remove it") from error
+    pixels = np.empty((*frame.pixels.shape[:2], 3), np.uint8)
+    frame.resize_into(pixels)
     scale = long_side / max(pixels.shape[:2]) if long_side else 1
     if scale >= 1:
         return pixels
@@ -26,22 +34,32 @@ def load_rgb(image: LabelledImage, long_side: int | None = None) -> NDArray[np.u
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
 
 
+def is_grey(rgb: NDArray[np.uint8]) -> bool:
+    sample = rgb[::7, ::7]
+    return bool((sample == sample[..., :1]).all())
+
+
 class ImageStore:
-    """Pixels by image number. Images past the memory budget are decoded on every use."""
+    """Pixels by image number: (H, W) if grey, or else RGB.
+
+    Images past the memory budget are decoded on every use.
+    """
 
     def __init__(self, images: Sequence[LabelledImage], long_side: int, budget_bytes: int) -> None:
-        self.images = images
-        self._long_side = long_side
-        sizes = [
-            3 * image.width * image.height * min(1, long_side / max(image.width, image.height)) ** 2
-            for image in images
-        ]
-        fitting = int(np.searchsorted(np.cumsum(sizes), budget_bytes))
+        self._images, self._long_side = images, long_side
+        self._held: list[NDArray[np.uint8]] = []
+        self.held_bytes = 0
         with ThreadPoolExecutor() as pool:
-            self._held = list(pool.map(self._load, range(fitting)))
+            for pixels in pool.map(self._load, range(len(images) if budget_bytes else 0)):
+                if self.held_bytes + pixels.nbytes > budget_bytes:
+                    pool.shutdown(cancel_futures=True)
+                    break
+                self._held.append(pixels)
+                self.held_bytes += pixels.nbytes
 
     def _load(self, number: int) -> NDArray[np.uint8]:
-        return load_rgb(self.images[number], self._long_side)
+        pixels = load_rgb(self._images[number], self._long_side)
+        return pixels[..., 0].copy() if is_grey(pixels) else pixels
 
     def pixels(self, number: int) -> NDArray[np.uint8]:
         return self._held[number] if number < len(self._held) else self._load(number)

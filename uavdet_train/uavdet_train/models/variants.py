@@ -54,6 +54,7 @@ MBD_S = replace(MBD_N, stem_width=S)
 VARIANTS: dict[str, Spec] = {
     "uavdet-n": UAVDET_N,
     "uavdet-s": UAVDET_S,
+    "uavdet-thermal": UAVDET_N,
     "lmsf-s": YoloSpec(S, P2_TO_P4, LMSF_BACKBONE, MSFB_NECK),
     "sl-s": YoloSpec(S, P2_TO_P5, SL_BACKBONE, HEPAN),
     "mbd-n": MBD_N,

@@ -4,30 +4,33 @@ import itertools
 import json
 import math
 import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.errors import UavdetError
-from uavdet_train.data.batches import Batches
-from uavdet_train.data.crops import Cropper
-from uavdet_train.data.store import ImageStore
+from uavdet_train.data.aims import FalseAlarm
+from uavdet_train.data.batches import Batch, Batches
+from uavdet_train.data.mix import Mix
 from uavdet_train.models.network import Network
 from uavdet_train.recipes import Recipe
 from uavdet_train.training.journal import Journal, Row
 from uavdet_train.training.learner import Learner
 from uavdet_train.training.loss import TERMS
 from uavdet_train.training.machine import Machine
-from uavdet_train.training.validation import validate
+from uavdet_train.training.mining import false_alarms
+from uavdet_train.training.scoring import score_mix
 from uavdet_train.weights import Description, read_tensors, save_weights, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
+SCORED = "scored"  # the folder of the weights at each scoring
 REPORTS = 20  # in a whole run
+MININGS = 4
 CHECKPOINT_EVERY_S = 120.0
 
 
@@ -37,8 +40,7 @@ class Run:
 
     variant: str
     recipe: Recipe
-    train: LabelledSet
-    val: LabelledSet | None
+    mix: Mix
     folder: Path
     minutes: float | None = None  # of training steps, in place of the recipe's epochs
     stretch_minutes: float = math.inf  # stop with a checkpoint after this long
@@ -47,12 +49,17 @@ class Run:
 
     @property
     def description(self) -> Description:
-        data = f"{self.train.name}, {len(self.train.images)} images"
-        return Description(self.variant, self.train.class_names, self.recipe.input_size, data)
+        mix = self.mix
+        return Description(self.variant, mix.class_names, self.recipe.input_size, mix.describe())
 
     def identity(self, processes: int) -> dict[str, Any]:
         """All that must stay the same for a checkpoint to belong to this run."""
-        facts = {"minutes": self.minutes, "processes": processes}
+        facts = {
+            "minutes": self.minutes,
+            "processes": processes,
+            "shares": [round(part.share, 6) for part in self.mix.parts],
+            "meanings": [[row.nonzero()[0].tolist() for row in p.meanings] for p in self.mix.parts],
+        }
         return dict(json.loads(json.dumps(asdict(self.description) | asdict(self.recipe) | facts)))
 
 
@@ -61,6 +68,8 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     history: list[Row] = field(default_factory=list)
+    minings: int = 0
+    false_alarms: list[list[FalseAlarm]] = field(default_factory=list)  # for each set
 
 
 def fit(run: Run, network: Network, machine: Machine) -> bool:
@@ -68,7 +77,7 @@ def fit(run: Run, network: Network, machine: Machine) -> bool:
     deadline = time.monotonic() + 60 * run.stretch_minutes
     recipe, learner = run.recipe, Learner(network, run.recipe, machine, run.compiled)
     position = _resume(run, learner, machine)
-    steps_per_epoch = len(run.train.images) / (recipe.batch * machine.processes)
+    steps_per_epoch = len(run.mix) / (recipe.batch * machine.processes)
 
     def progress(step: int) -> float:
         if run.minutes is None:
@@ -77,27 +86,23 @@ def fit(run: Run, network: Network, machine: Machine) -> bool:
 
     if progress(position.step) == 1:
         return True
-    long_side = round(recipe.input_size * max(1.0, recipe.zoom[1]))
-    store = ImageStore(run.train.images, long_side, machine.image_budget_bytes)
-    keys = ((i, progress(i) >= 1 - recipe.closing_share) for i in itertools.count(position.step))
-    batches = Batches(Cropper(store, recipe), recipe, machine.rank)
-    on_gpu = machine.device.type == "cuda"
+    batches = Batches(run.mix, recipe, machine.image_budget_bytes, machine.rank)
 
     with ExitStack() as stack:
         journal = None
         if machine.leads:
             journal = Journal(run.folder, position.history, position.step)
             stack.enter_context(closing(journal))
-            journal.draw_batch(batches[0, False], run.train.class_names)
+            journal.draw_batch(batches[0, False], run.mix.class_names)
         losses, ticked, saved = [], None, time.monotonic()
-        for batch in batches.load(keys, machine.loader_workers, pin=on_gpu):
+        for batch, is_first in _feed(run, batches, learner, machine, position, progress):
             before = progress(position.step)
             torch.manual_seed(hash((recipe.seed, machine.rank, position.step)))  # for dropout
             losses.append(learner.step(batch, position.step, before))
             now = machine.agreed(time.monotonic())
             position.step += 1
-            # The first step, which compiles and tunes, is not charged to the budget.
-            position.seconds += now - (ticked or now)
+            # A first step, which follows compiling or mining, is not charged to the budget.
+            position.seconds += 0 if is_first else now - (ticked or now)
             after, ticked = progress(position.step), now
             stopping = after == 1 or bool(machine.agreed(now >= deadline))
             scoring = _crosses(before, after, run.validations)
@@ -117,10 +122,11 @@ def fit(run: Run, network: Network, machine: Machine) -> bool:
                         **dict(zip(TERMS, terms, strict=True)),
                     }
                     description = run.description
-                    if scoring and run.val:
-                        scores = validate(learner.average, description, run.val)
-                        row |= {"ap50": scores.ap50, "ap": scores.ap}
-                        description = replace(description, score_threshold=scores.best_threshold)
+                    if scoring:
+                        scores, description = score_mix(learner.average, description, run.mix)
+                        row |= scores
+                        name = f"{int(after * run.validations)}.safetensors"
+                        save_weights(run.folder / SCORED / name, learner.average, description)
                     journal.record(row)
                     if saving and _is_best(row, position.history):
                         save_weights(run.folder / WEIGHTS, learner.average, description)
@@ -135,6 +141,38 @@ def fit(run: Run, network: Network, machine: Machine) -> bool:
             if stopping:
                 break
     return progress(position.step) == 1
+
+
+def _feed(
+    run: Run,
+    batches: Batches,
+    learner: Learner,
+    machine: Machine,
+    position: Position,
+    progress: Callable[[int], float],
+) -> Iterator[tuple[Batch, bool]]:
+    """Yield batches, and whether each is its loader's first. Each mining starts a new loader."""
+    recipe, on_gpu = run.recipe, machine.device.type == "cuda"
+
+    def must_mine() -> bool:
+        return recipe.hard_negatives > 0 and progress(position.step) * MININGS >= position.minings
+
+    while True:
+        if must_mine():
+            new = []
+            if machine.leads:
+                new = false_alarms(learner.average, run.description, run.mix, position.minings)
+            pairs = itertools.zip_longest(position.false_alarms, machine.shared(new), fillvalue=())
+            position.false_alarms = [[*old, *new] for old, new in pairs]
+            position.minings = int(progress(position.step) * MININGS) + 1
+        for cropper, alarms in zip(batches.croppers, position.false_alarms, strict=False):
+            cropper.aimer.false_alarms = alarms
+        steps = itertools.count(position.step)
+        keys = ((step, progress(step) >= 1 - recipe.closing_share) for step in steps)
+        for number, batch in enumerate(batches.load(keys, machine.loader_workers, pin=on_gpu)):
+            yield batch, number == 0
+            if must_mine():
+                break
 
 
 def _is_best(row: Row, history: list[Row]) -> bool:

@@ -56,12 +56,14 @@ class Journal:
             figure.savefig(path)
 
     def draw_batch(self, batch: Batch, class_names: tuple[str, ...]) -> None:
-        """Draw the first crops with their boxes; what gives no loss is darkened."""
+        """Draw some crops with their boxes; what gives no loss is darkened."""
         pictures = []
-        for number, rgb in enumerate(batch.pixels[:4].numpy()):
+        for number, rgb in list(enumerate(batch.pixels.numpy()))[:: -(-len(batch.pixels) // 6)]:
             bgr = np.ascontiguousarray(rgb[..., ::-1])
             bgr[batch.ignored[number].numpy().repeat(MASK_STRIDE, 0).repeat(MASK_STRIDE, 1)] //= 3
-            xyxy, classes = (part[batch.crops == number] for part in (batch.xyxy, batch.classes))
+            xyxy, classes = (
+                part[batch.crops == number] for part in (batch.xyxy, batch.targets.argmax(1))
+            )
             truth = Detections(xyxy.numpy(), np.ones(len(xyxy), np.float32), classes.int().numpy())
             draw_detections(bgr, truth, class_names)
             pictures.append(bgr)

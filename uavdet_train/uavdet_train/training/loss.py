@@ -33,16 +33,23 @@ class DetectionLoss(nn.Module):
         steps = [stride // MASK_STRIDE for stride in self._strides]
         ignored = [batch.ignored[:, None, n // 2 :: n, n // 2 :: n] for n in steps]
         labelled = (~flatten(ignored)).flatten().float()
+        allowed = batch.targets == 1
 
         terms = []
         for maps, count in zip(streams, (self._recipe.positives, 1), strict=False):
             logits, codes = (flatten(part).flatten(0, 1) for part in maps)
             with torch.no_grad():
-                scores = logits[cells, batch.classes[:, None]].float().sigmoid()
+                # Of the classes that a coarse label allows, the box is the one that scores best.
+                near = logits[cells].float().sigmoid()
+                classes = ((near * inside[..., None]).amax(1) + 2 * allowed).argmax(1)
+                scores = near.gather(2, classes.view(-1, 1, 1).expand(-1, cells.shape[1], 1))[
+                    ..., 0
+                ]
+                wanted = (batch.targets * ~allowed).scatter(1, classes[:, None], 1.0)
                 boxes = decode_boxes(self._code, codes[cells].float(), self._rows(cells))
                 positives = assign(cells, inside, scores, boxes, batch.xyxy, count)
             stream = [
-                self._class_term(logits, positives, batch.classes, labelled),
+                self._class_term(logits, positives, wanted, labelled, batch),
                 *self._box_terms(codes, positives, batch.xyxy[:, None]),
             ]
             terms.append(torch.stack(stream) / positives.targets.sum().clamp(min=1))
@@ -52,16 +59,20 @@ class DetectionLoss(nn.Module):
         return self.table[cells % len(self.table)]
 
     def _class_term(
-        self, logits: Tensor, positives: Positives, classes: Tensor, labelled: Tensor
+        self, logits: Tensor, positives: Positives, wanted: Tensor, labelled: Tensor, batch: Batch
     ) -> Tensor:
         # Binary cross-entropy is softplus(x) - target * x, so no dense target is ever built.
         cells, targets = positives
         counted = labelled.index_add(0, cells.flatten(), (targets > 0).flatten().float()) > 0
-        everywhere = (functional.softplus(logits.float()).sum(1) * counted).sum()
-        chosen = _take(logits, cells)
-        own = chosen.gather(2, classes.view(-1, 1, 1).expand(-1, cells.shape[1], 1))[..., 0]
-        smoothed = own.lerp(chosen.mean(2), self._recipe.label_smoothing)
-        return self._recipe.class_gain * (everywhere - (targets * smoothed).sum())
+        by_crop = (functional.softplus(logits.float()) * counted[:, None]).unflatten(
+            0, (len(batch.known), -1)
+        )
+        everywhere = (by_crop.sum(1) * batch.known).sum()
+        known = batch.known[batch.crops].float()
+        even = known / known.sum(1, keepdim=True)
+        smoothed = (wanted * known).lerp(even, self._recipe.label_smoothing)
+        own = (_take(logits, cells) * smoothed[:, None]).sum(2)
+        return self._recipe.class_gain * (everywhere - (targets * own).sum())
 
     def _box_terms(self, codes: Tensor, positives: Positives, truth: Tensor) -> list[Tensor]:
         recipe, code, weights = self._recipe, self._code, positives.targets

@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import psutil
 import torch
 from torch import distributed
 
 from uavdet_ros.memory import reuse_freed_memory
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,13 @@ class Machine:
         shared = torch.tensor(value, dtype=torch.float64, device=self.device)
         distributed.broadcast(shared, 0)
         return shared.item()
+
+    def shared(self, value: T) -> T:
+        """As `agreed`, for any value. It is too slow for every step."""
+        values = [value]
+        if self.processes > 1:
+            distributed.broadcast_object_list(values, 0)
+        return values[0]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The weights that a new run starts from."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from uavdet_ros.errors import UavdetError
@@ -9,7 +10,7 @@ from uavdet_train.models.uavdet import ImageNetBackbone
 from uavdet_train.weights import warm_start
 
 
-def initialise(network: Network, start: str | None) -> str:
+def initialise(network: Network, start: str | None, class_names: Sequence[str] = ()) -> str:
     """Load a shipped variant, our weights or an Ultralytics checkpoint, and say what loaded."""
     if start is None:
         if not isinstance(network.backbone, ImageNetBackbone):
@@ -26,7 +27,7 @@ def initialise(network: Network, start: str | None) -> str:
         from uavdet_train.models.ultralytics_weights import load_ultralytics
 
         return str(load_ultralytics(network, Path(start)))
-    return warm_start(network, find_weights(start))
+    return warm_start(network, find_weights(start), class_names)
 
 
 def find_weights(name: str) -> Path:

@@ -1,0 +1,62 @@
+"""Which of the model's classes each class of a set means."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uavdet_ros.errors import UavdetError
+
+Renames = Mapping[str, tuple[str, ...]]
+
+# Common names for what VisDrone's list splits up.
+COARSE = {"person": ("pedestrian", "people"), "vehicle": ("car", "van", "truck", "bus")}
+
+
+def parse_renames(texts: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """From `OLD=NEW`, `OLD=NEW+OTHER` and `OLD=`. OLD may be `SET:OLD`, for one set."""
+    renames = {}
+    for item in (item for text in texts for item in text.split(",")):
+        old, equals, new = item.partition("=")
+        if not (old.strip() and equals):
+            raise UavdetError(f"cannot rename {item!r}; write OLD=NEW, OLD=NEW+OTHER or OLD=")
+        renames[old.strip()] = tuple(name.strip() for name in new.split("+") if name.strip())
+    return renames
+
+
+def matching(name: str, known: Sequence[str]) -> list[str]:
+    """The known classes that a name means: itself in either case, or its finer or coarser kind."""
+    if name in known:
+        return [name]
+    lower = name.lower()
+    coarser = [coarse for coarse, finer in COARSE.items() if lower in finer]
+    for wanted in ([lower], COARSE.get(lower, ()), coarser):
+        if found := [other for other in known if other.lower() in wanted]:
+            return found
+    return []
+
+
+def correspond(
+    sets: Sequence[tuple[str, Sequence[str]]], renames: Renames
+) -> tuple[tuple[str, ...], list[NDArray[np.bool_]]]:
+    """Return the model's classes and each set's meanings, given each set's name and classes.
+
+    The model has the first set's classes, then those of later sets that match no earlier one.
+    """
+    keys = {key for title, names in sets for name in names for key in (name, f"{title}:{name}")}
+    if unknown := [key for key in renames if key not in keys]:
+        listed = ", ".join(dict.fromkeys(name for _, names in sets for name in names))
+        raise UavdetError(f"no set has a class {unknown[0]!r} to rename; choose from {listed}")
+    model: list[str] = []
+    meant = []
+    for title, names in sets:
+        renamed = [renames.get(f"{title}:{name}", renames.get(name, (name,))) for name in names]
+        rows = [[m for new in row for m in matching(new, model) or [new]] for row in renamed]
+        model = list(dict.fromkeys([*model, *(name for row in rows for name in row)]))
+        meant.append(rows)
+    return tuple(model), [as_table(rows, model) for rows in meant]
+
+
+def as_table(rows: Sequence[Sequence[str]], model: Sequence[str]) -> NDArray[np.bool_]:
+    table = [[name in row for name in model] for row in rows]
+    return np.array(table, bool).reshape(len(rows), len(model))
