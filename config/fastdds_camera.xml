@@ -3,6 +3,7 @@
   For a camera driver on Fast DDS. The default shared memory segment (0.5 MB) is smaller than one
   frame, so frames are lost or arrive late. Start the camera with
   FASTRTPS_DEFAULT_PROFILES_FILE set to this file's path.
+  What a weak link cannot carry is dropped, so a far subscriber never holds the camera up.
   If ROS is limited to this host, use fastdds_camera_localhost.xml: this file would lift the limit.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
@@ -15,6 +16,8 @@
     <transport_descriptor>
       <transport_id>other_hosts</transport_id>
       <type>UDPv4</type>
+      <sendBufferSize>33554432</sendBufferSize>
+      <non_blocking_send>true</non_blocking_send>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="camera" is_default_profile="true">

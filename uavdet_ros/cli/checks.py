@@ -154,8 +154,8 @@ class Checks:
             yield Finding(
                 "DDS",
                 f"{state}, which loses most raw camera frames",
-                "run `echo net.core.rmem_max=33554432 | sudo tee /etc/sysctl.d/60-uavdet.conf && "
-                "sudo sysctl --system`",
+                "run `printf 'net.core.%s=33554432\\n' rmem_max wmem_max | "
+                "sudo tee /etc/sysctl.d/60-uavdet.conf && sudo sysctl --system`",
             )
         else:
             yield Finding("DDS", state)

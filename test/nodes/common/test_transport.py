@@ -51,3 +51,29 @@ def test_fast_dds_receives_over_udp_only_where_the_kernel_has_room(monkeypatch):
     assert transport.for_unknown_camera({"ROS_LOCALHOST_ONLY": "1"}) == {}
     on_loopback = {PROFILE: str(share_dir() / "config/fastdds_loopback.xml")}
     assert "127.0.0.1" in Path(transport.for_unknown_camera(on_loopback)[PROFILE]).read_text()
+
+
+def test_every_profile_that_leaves_this_host_drops_what_a_link_cannot_carry():
+    node, camera = {}, {}
+    transport.tune_sending(camera)
+    for environment in (node, camera):
+        transport.tune_for_weak_links(environment)
+    for path in (node[PROFILE], camera[PROFILE], share_dir() / "config/fastdds_receiver.xml"):
+        assert "<non_blocking_send>true" in Path(path).read_text()
+
+
+@pytest.mark.parametrize(
+    "limit", [{"ROS_LOCALHOST_ONLY": "1"}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}]
+)
+def test_tuning_for_weak_links_opens_no_way_off_this_host(limit):
+    environment = dict(limit)
+    transport.tune_for_weak_links(environment)
+    assert environment[PROFILE].endswith("fastdds_node_localhost.xml")
+    assert "Multicast" not in environment["CYCLONEDDS_URI"]
+
+
+def test_tuning_for_weak_links_yields_to_the_users_settings():
+    environment = {PROFILE: "mine.xml", "CYCLONEDDS_URI": "file:///mine.xml"}
+    transport.tune_for_weak_links(environment)
+    assert environment[PROFILE] == "mine.xml"
+    assert environment["CYCLONEDDS_URI"].endswith(",file:///mine.xml")

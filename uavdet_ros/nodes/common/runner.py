@@ -46,6 +46,7 @@ def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> Non
     shutdown = Shutdown(grace_s, lambda text: get_logger("uavdet").fatal(text))
     reuse_freed_memory(one_heap=True)
     transport.tune_receiving(os.environ)
+    transport.tune_for_weak_links(os.environ)
     # rclpy's own handlers would close the context under a worker that is still publishing.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

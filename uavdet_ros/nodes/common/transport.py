@@ -1,4 +1,4 @@
-"""Tunes a process for frames of many megabytes. Call it before rclpy.init."""
+"""Tunes a process for frames of many megabytes, and for weak links. Call it before rclpy.init."""
 
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
@@ -11,6 +11,10 @@ CYCLONE_RECEIVE_BUFFER = (
     '<CycloneDDS><Domain><Internal><SocketReceiveBufferSize max="32MB"/></Internal></Domain>'
     "</CycloneDDS>"
 )
+# Cyclone DDS waits for room in this buffer. If it is larger than the link's queue, there always is.
+_CYCLONE_SEND_BUFFER = '<Internal><SocketSendBufferSize max="32MB"/></Internal>'
+# Two subscribers on board would otherwise be served by multicast, which also goes out on the link.
+_CYCLONE_UNICAST_DATA = "<General><AllowMulticast>spdp</AllowMulticast></General>"
 _FAST_DDS_VARIABLES = (
     "FASTRTPS_DEFAULT_PROFILES_FILE",
     "FASTDDS_DEFAULT_PROFILES_FILE",
@@ -19,9 +23,20 @@ _FAST_DDS_VARIABLES = (
 
 
 def tune_receiving(environment: MutableMapping[str, str]) -> None:
-    """Enlarge Cyclone DDS's receive buffer. The user's own settings come later, so they win."""
-    own = environment.get("CYCLONEDDS_URI")
-    environment["CYCLONEDDS_URI"] = ",".join(filter(None, (CYCLONE_RECEIVE_BUFFER, own)))
+    """Enlarge Cyclone DDS's receive buffer."""
+    _configure_cyclone(environment, CYCLONE_RECEIVE_BUFFER)
+
+
+def tune_for_weak_links(environment: MutableMapping[str, str]) -> None:
+    """Have DDS drop what a subscriber or its link cannot take, and not wait for it.
+
+    rclpy publishes with the interpreter's lock held, so such a wait would stop every thread.
+    """
+    settings = _CYCLONE_SEND_BUFFER
+    if not _ros_keeps_to_this_host(environment):  # or ROS has turned multicast off altogether
+        settings += _CYCLONE_UNICAST_DATA
+    _configure_cyclone(environment, f"<CycloneDDS><Domain>{settings}</Domain></CycloneDDS>")
+    environment.update(_fast_dds_profile("node", environment))
 
 
 def tune_sending(environment: MutableMapping[str, str]) -> None:
@@ -40,6 +55,12 @@ def for_unknown_camera(environment: Mapping[str, str]) -> dict[str, str]:
     if not roomy or _ros_keeps_to_this_host(environment):
         return {}
     return _fast_dds_profile("receiver", environment)
+
+
+def _configure_cyclone(environment: MutableMapping[str, str], settings: str) -> None:
+    """The user's own settings come later, so they win."""
+    own = environment.get("CYCLONEDDS_URI")
+    environment["CYCLONEDDS_URI"] = ",".join(filter(None, (settings, own)))
 
 
 def _fast_dds_profile(role: str, environment: Mapping[str, str]) -> dict[str, str]:
