@@ -32,7 +32,6 @@ from rig import LAUNCH, open_rig
 from uavdet_ros.backends.choice import Choice, open_detector
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.media.bags.types import IMAGE
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.memory import reuse_freed_memory
@@ -42,6 +41,7 @@ from uavdet_ros.perception.frame import Frame
 from uavdet_ros.wire.detections import DetectionWriter, read_detections
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_image
+from uavdet_ros.wire.packets import IMAGE
 
 SIZES = {"640x480": (640, 480), "1920x1080": (1920, 1080), "3840x2160": (3840, 2160)}
 INPUT_SIZE = 1280

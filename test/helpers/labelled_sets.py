@@ -10,12 +10,13 @@ import numpy as np
 
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.media.bags.types import DETECTIONS, IMAGE
+from uavdet_ros.media.bags.types import DETECTIONS
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_image
+from uavdet_ros.wire.packets import IMAGE
 
 UAVDET = [sys.executable, "-m", "uavdet_ros.cli.main"]
 

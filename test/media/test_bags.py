@@ -16,10 +16,11 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import DETECTIONS, IMAGE, RANGE
+from uavdet_ros.media.bags.types import DETECTIONS, RANGE
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.detections import read_detections
+from uavdet_ros.wire.packets import IMAGE
 
 FRAMES = 40  # a few chunks
 KINDS = [

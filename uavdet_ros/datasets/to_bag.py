@@ -8,11 +8,12 @@ import cv2
 from uavdet_ros.datasets.bag_boxes import truth_boxes, truth_names
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS
+from uavdet_ros.media.bags.types import DETECTIONS
 from uavdet_ros.media.source import SourceFrame
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_compressed_image
+from uavdet_ros.wire.packets import COMPRESSED_IMAGE
 
 IMAGE_TOPIC = "/camera/image_raw/compressed"
 TRUTH_TOPIC = "/ground_truth"

@@ -12,10 +12,11 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_source import BagSource
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import DETECTIONS, IMAGE_TYPES
+from uavdet_ros.media.bags.types import DETECTIONS
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.media.source import FrameFacts, Source
 from uavdet_ros.media.sources import ImageSource, open_source, without_credentials
+from uavdet_ros.wire.packets import CAMERA_TYPES
 
 _ANY_SIZE = 1 << 20
 
@@ -116,7 +117,7 @@ def _open_bag(eval_set: EvalSet, bag: Bag, where: Where) -> None:
     elif predicted and not (truth_topic or where.labels):
         eval_set.note(f"{', '.join(predicted)}: taken for a detector's answers, not for truth")
 
-    if eval_set.detections_topic and not bag.topics(IMAGE_TYPES):
+    if eval_set.detections_topic and not bag.topics(CAMERA_TYPES):
         stamps = read_box_topic(bag, eval_set.detections_topic).by_stamp
         eval_set.frames = [
             FrameFacts(f"{bag.path}#{index}", index, stamp_ns, _ANY_SIZE, _ANY_SIZE)

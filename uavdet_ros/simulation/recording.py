@@ -8,7 +8,7 @@ import cv2
 from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
 from uavdet_ros.datasets.to_bag import IMAGE_TOPIC, TRUTH_TOPIC
 from uavdet_ros.media.bag_writer import BagWriter
-from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, DETECTIONS
+from uavdet_ros.media.bags.types import DETECTIONS
 from uavdet_ros.simulation import messages
 from uavdet_ros.simulation.lockstep import Shot
 from uavdet_ros.simulation.options import (
@@ -20,6 +20,7 @@ from uavdet_ros.simulation.options import (
     WORLD_FRAME,
 )
 from uavdet_ros.wire.images import write_compressed_image
+from uavdet_ros.wire.packets import COMPRESSED_IMAGE
 
 _JPEG_QUALITY = 92
 

@@ -6,6 +6,7 @@ from typing import Any
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uavdet_ros.paths import share_dir
+from uavdet_ros.wire.packets import COMPRESSED_VIDEO, FFMPEG_PACKET
 
 # The fields of vision_msgs 4 (Humble and later), which rosbags does not carry.
 _VISION_MSGS = {
@@ -27,13 +28,24 @@ _VISION_MSGS = {
     ),
 }
 
+_VIDEO_MSGS = {
+    FFMPEG_PACKET: (
+        "std_msgs/Header header; int32 width; int32 height; string encoding; uint64 pts; "
+        "uint8 flags; bool is_bigendian; uint8[] data"
+    ),
+    COMPRESSED_VIDEO: (
+        "builtin_interfaces/Time timestamp; string frame_id; uint8[] data; string format"
+    ),
+}
+
 
 @cache
 def typestore() -> Any:
-    """A rosbags type store of Jazzy's standard messages, vision_msgs and uavdet_msgs."""
+    """A rosbags type store of Jazzy's standard messages, vision_msgs, video and uavdet_msgs."""
     store = get_typestore(Stores.ROS2_JAZZY)
-    for name, fields in _VISION_MSGS.items():
-        store.register(get_types_from_msg(fields.replace("; ", "\n"), f"vision_msgs/msg/{name}"))
+    vision = {f"vision_msgs/msg/{name}": fields for name, fields in _VISION_MSGS.items()}
+    for name, fields in {**vision, **_VIDEO_MSGS}.items():
+        store.register(get_types_from_msg(fields.replace("; ", "\n"), name))
     for file in (share_dir() / "uavdet_msgs/msg").glob("*.msg"):
         store.register(get_types_from_msg(file.read_text(), f"uavdet_msgs/msg/{file.stem}"))
     return store

@@ -16,7 +16,6 @@ from rosbags.highlevel import AnyReader
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.reader import Bag
-from uavdet_ros.media.bags.types import COMPRESSED_IMAGE, IMAGE
 from uavdet_ros.nodes.common.health_report import Level
 from uavdet_ros.nodes.recorder import durable_bag
 from uavdet_ros.nodes.recorder import recording as module
@@ -24,6 +23,7 @@ from uavdet_ros.nodes.recorder.backlog import Entry
 from uavdet_ros.nodes.recorder.durable_bag import MB, Disk
 from uavdet_ros.nodes.recorder.recording import Recording
 from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.packets import COMPRESSED_IMAGE, IMAGE
 
 FRAME = image_message(7)  # 60 kB
 TEXT = "std_msgs/msg/String"

@@ -12,11 +12,8 @@ from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 RANGE = "sensor_msgs/msg/Range"
-IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 
 
 @cache
