@@ -219,7 +219,13 @@ class Camera:
     """Publishes frames, and collects the detector's answers."""
 
     def __init__(
-        self, ros, topic="/camera/image_raw", namespace="/uavdet", reliable=True, compressed=False
+        self,
+        ros,
+        topic="/camera/image_raw",
+        namespace="/uavdet",
+        reliable=True,
+        compressed=False,
+        depth=1,
     ):
         self._ros, self._compressed, self._reliable = ros, compressed, reliable
         self.answers = []
@@ -227,7 +233,7 @@ class Camera:
             Detection2DArray, f"{namespace}/detections", self.answers.append, qos.EVERY_FRAME
         )
         message_type = CompressedImage if compressed else Image
-        self.publisher = ros.node.create_publisher(message_type, topic, qos.camera(reliable, 1))
+        self.publisher = ros.node.create_publisher(message_type, topic, qos.camera(reliable, depth))
 
     def __enter__(self):
         return self

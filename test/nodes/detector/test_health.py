@@ -94,3 +94,40 @@ def test_an_unsteady_camera_or_a_pause_is_not_taken_for_loss(flight, seed):
     assert flight.levels() == []
     flight.frames([0.1] * 50 + [2.0] + [0.1] * 20)
     assert flight.levels() == []
+
+
+def test_a_pause_of_this_process_is_not_blamed_on_the_camera(flight):
+    for _ in range(5):
+        for _ in range(10):
+            flight.frames([0.1])
+            flight.health.tick()
+        (problem,) = flight.report(after_s=6).problems
+        assert "this node was held up for 6.0 s" in problem.text
+    for _ in range(14):
+        flight.now_s += 0.25
+        flight.health.tick()
+    assert flight.report().problems == [(Level.ERROR, "silence")]
+
+
+def test_frames_missed_while_publishing_is_held_up_are_blamed_on_the_link(flight):
+    for _ in range(20):
+        flight.frames([0.1, 0.1, 0.1])
+        flight.health.published(took_s=0.4)
+        flight.frames([0.4])
+    (problem,) = flight.report().problems
+    assert "weak link" in problem.text
+
+
+def test_frames_missed_by_a_slow_decoder_are_blamed_on_it(flight):
+    for gap_s in [0.1, 0.1, 0.2] * 20:
+        flight.frames([gap_s])
+        flight.health.heard(reading_s=gap_s)
+    (problem,) = flight.report().problems
+    assert "cannot decode the video in time" in problem.text
+
+
+def test_video_that_waits_for_a_key_frame_is_not_a_silent_camera(flight):
+    for _ in range(50):
+        flight.now_s += 0.1
+        flight.health.unreadable("no key frame")
+    assert flight.report().problems == [(Level.ERROR, "no key frame")]

@@ -29,7 +29,7 @@ TF_STATIC = Channel("/tf_static", TFMessage, qos.TF_STATIC)
 
 def camera_and_image(image_topic: str) -> tuple[str, str]:
     """Split `/camera/image_raw/compressed` into `/camera` and `image_raw`."""
-    camera, _, image = re.sub("/compressed$", "", image_topic).rpartition("/")
+    camera, _, image = re.sub("/(compressed|ffmpeg|foxglove)$", "", image_topic).rpartition("/")
     return camera, image
 
 

@@ -1,31 +1,27 @@
-"""A subscription that follows the camera's message type and reliability."""
+"""A subscription that follows one camera, whatever its message type and reliability."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+import os
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
-from sensor_msgs.msg import CompressedImage, Image
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.nodes.camera.choice import POLL_S, CameraChoice, Link, Publisher
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.rclpy_internals import Subscribe, Unsubscribe, subscribe_on_executor
-from uavdet_ros.nodes.common.topics import COMPRESSED_IMAGE_TYPE, RAW_IMAGE_TYPE
+from uavdet_ros.perception.frame import BadFrame
+from uavdet_ros.wire.header import read_header
+from uavdet_ros.wire.packets import CAMERA_TYPES, IMAGE
 
-_POLL_S = 0.25
-_MESSAGES = {RAW_IMAGE_TYPE: Image, COMPRESSED_IMAGE_TYPE: CompressedImage}
-
-
-class Link(NamedTuple):
-    type_name: str
-    reliable: bool
-
-    def __str__(self) -> str:
-        return f"{self.type_name}, {'reliable' if self.reliable else 'best effort'}"
+_PACKETS_QUEUED = 60  # compressed messages may be video, which can spare none
 
 
 def resolve_topic(node: Node, topic: str, parameter: str = "image_topic") -> str:
@@ -39,12 +35,23 @@ def resolve_topic(node: Node, topic: str, parameter: str = "image_topic") -> str
         ) from None
 
 
+@cache
+def _message_class(type_name: str) -> Any:
+    """Return None for a type that is not a camera's, or whose package is not installed."""
+    if type_name in CAMERA_TYPES:
+        package, _, name = type_name.split("/")
+        with suppress(ImportError, AttributeError):
+            return getattr(import_module(f"{package}.msg"), name)
+    return None
+
+
 class CameraSubscription:
     """Subscribes once a camera appears, and again whenever it comes back changed.
 
     A reliable subscriber gets nothing from a best-effort camera, and a best-effort one loses
     most large frames from a reliable camera, so no fixed choice works.
-    `on_image` gets each message's type and its bytes.
+    `on_image` gets each message's type and its bytes, from one publisher at a time unless
+    `every_publisher`. `on_new_camera` is called before the first message of each.
     """
 
     def __init__(
@@ -54,30 +61,46 @@ class CameraSubscription:
         on_image: Callable[[str, bytes], None],
         depth: int,
         subscribe: Subscribe = subscribe_on_executor,
+        on_new_camera: Callable[[], object] = lambda: None,
+        every_publisher: bool = False,
     ) -> None:
         self.topic = resolve_topic(node, topic)
         self.link: Link | None = None
         self._node = node
         self._given_topic = topic  # ROS applies remapping itself, and must not do so twice
-        self._on_image = on_image
-        self._depth = depth
+        self._on_image, self._on_new_camera = on_image, on_new_camera
+        self._depth, self._every_publisher = depth, every_publisher
         self._subscribe = subscribe
         self._unsubscribe: Unsubscribe = lambda: None
-        self._publishers: list[bytes] = []  # oldest first
-        self._timer = steady_timer(node, _POLL_S, self._follow)
+        self._choice = CameraChoice(self._publishers)
+        self._sender: Hashable = None
+        self._announced: Link | None = None
+        self._timer = steady_timer(node, POLL_S, self._follow)
         self._follow()
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
         self._unsubscribe()
 
+    def crowding(self) -> str | None:
+        """Name the topic's publishers, if it has more than one."""
+        text = self._choice.crowding()
+        return text and f"{self.topic} has {text}; give each its own topic or ROS_DOMAIN_ID"
+
     def why_silent(self) -> str:
         """Name the likely reason that no frames arrive, and its remedy."""
         publishers = self._node.get_publishers_info_by_topic(self._given_topic)
         types = sorted({publisher.topic_type for publisher in publishers})
+        missing = [name for name in types if name in CAMERA_TYPES and not _message_class(name)]
         if not types:
             cause = "nothing publishes it; start the camera or set image_topic"
-        elif not _MESSAGES.keys() & types:
+        elif missing:
+            package = missing[0].partition("/")[0].replace("_", "-")
+            cause = (
+                f"it carries {missing[0]}, which is not installed here; run `sudo apt install "
+                f"ros-{os.environ.get('ROS_DISTRO', 'DISTRO')}-{package}` and launch again"
+            )
+        elif not set(CAMERA_TYPES).intersection(types):
             cause = f"it carries {', '.join(types)}, not images; set image_topic"
         else:
             cause = (
@@ -87,36 +110,55 @@ class CameraSubscription:
         cameras = [
             name
             for name, types in sorted(self._node.get_topic_names_and_types())
-            if _MESSAGES.keys() & types and self._node.count_publishers(name)
+            if set(CAMERA_TYPES).intersection(types) and self._node.count_publishers(name)
         ]
         return f"no frames on {self.topic}: {cause} (image topics: {', '.join(cameras) or 'none'})"
 
     def _follow(self) -> None:
-        link = self._offered()
+        link = self._choice.poll()
         if link is None or link == self.link:
             return
         self._unsubscribe()
         self.link = link
-        kind, profile = _MESSAGES[link.type_name], qos.camera(link.reliable, self._depth)
-        on_image = partial(self._on_image, link.type_name)
-        self._unsubscribe = self._subscribe(self._node, kind, self._given_topic, on_image, profile)
-        self._node.get_logger().info(f"subscribed to {self.topic} ({link})")
+        depth = self._depth if link.type_name == IMAGE else max(self._depth, _PACKETS_QUEUED)
+        kind, profile = _message_class(link.type_name), qos.camera(link.reliable, depth)
+        receive = partial(self._receive, link)
+        self._unsubscribe = self._subscribe(self._node, kind, self._given_topic, receive, profile)
+        if not self._choice.has_several:  # silent ones are tried in turn, which would fill the log
+            self._announce(link)
 
-    def _offered(self) -> Link | None:
-        publishers = {
-            bytes(publisher.endpoint_gid): publisher
-            for publisher in self._node.get_publishers_info_by_topic(self._given_topic)
-            if publisher.topic_type in _MESSAGES
-        }
-        if not publishers:
-            return None
-        # A killed camera stays listed for up to 20 s, so the newest publisher sets the type.
-        known = [gid for gid in self._publishers if gid in publishers]
-        self._publishers = known + [gid for gid in publishers if gid not in known]
-        type_name = publishers[self._publishers[-1]].topic_type
-        reliable = all(
-            publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE
-            for publisher in publishers.values()
-            if publisher.topic_type == type_name
-        )
-        return Link(type_name, reliable)
+    def _receive(self, link: Link, cdr: bytes, gid: bytes | None) -> None:
+        sender: Hashable = gid or self._guess_sender(link, cdr)
+        if not (self._choice.accepts(sender) or self._every_publisher):
+            return
+        if sender != self._sender:
+            self._sender = sender
+            self._announce(link)
+            self._on_new_camera()
+        self._on_image(link.type_name, cdr)
+
+    def _guess_sender(self, link: Link, cdr: bytes) -> Hashable:
+        """The executor does not say who sent a message, so its frame_id has to."""
+        try:
+            sender = (link.type_name, read_header(cdr).frame_id)
+        except BadFrame:
+            return self._sender or link
+        if sender != self._sender and len(self._publishers()) == 1:
+            self._choice.forget_sender()  # a lone camera may change its frame_id
+        return sender
+
+    def _announce(self, link: Link) -> None:
+        if link != self._announced:
+            self._announced = link
+            self._node.get_logger().info(f"subscribed to {self.topic} ({link})")
+
+    def _publishers(self) -> list[Publisher]:
+        return [
+            Publisher(
+                bytes(each.endpoint_gid)[:16],
+                f"{each.node_namespace.rstrip('/')}/{each.node_name}",
+                Link(each.topic_type, each.qos_profile.reliability == ReliabilityPolicy.RELIABLE),
+            )
+            for each in self._node.get_publishers_info_by_topic(self._given_topic)
+            if _message_class(each.topic_type)
+        ]

@@ -1,5 +1,6 @@
 """Every use of rclpy's private parts. Each is tried as a node starts, and has a public fallback."""
 
+import ctypes
 import threading
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,11 +13,13 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from std_msgs.msg import Empty
 
-OnMessage = Callable[[bytes], None]
+OnMessage = Callable[[bytes, bytes | None], None]  # a message, and its publisher's gid if known
 Unsubscribe = Callable[[], object]
 Subscribe = Callable[[Node, Any, str, OnMessage, QoSProfile], Unsubscribe]
 
-_CHANGED = (AttributeError, ImportError, TypeError)  # what another rclpy's private parts raise
+# What another rclpy's private parts raise.
+_CHANGED = (AttributeError, ImportError, OSError, TypeError)
+_NOTHING_TO_TAKE = 401  # RCL_RET_SUBSCRIPTION_TAKE_FAILED
 _WAIT_NS = 100_000_000  # unsubscribing takes this long at most
 
 
@@ -25,10 +28,64 @@ class _OutsideExecutor(CallbackGroup):
         return False
 
 
+class _Allocator(ctypes.Structure):
+    """rcutils_allocator_t."""
+
+    _fields_ = (("functions", ctypes.c_void_p * 4), ("state", ctypes.c_void_p))
+
+
+class _Buffer(ctypes.Structure):
+    """rcl_serialized_message_t."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("length", ctypes.c_size_t),
+        ("capacity", ctypes.c_size_t),
+        ("allocator", _Allocator),
+    )
+
+
+class _MessageInfo(ctypes.Structure):
+    """rmw_message_info_t, whose end differs between distributions."""
+
+    _fields_ = (
+        ("times_and_numbers", ctypes.c_int64 * 4),
+        ("implementation", ctypes.c_void_p),
+        ("gid", ctypes.c_ubyte * 16),
+        ("rest", ctypes.c_ubyte * 256),
+    )
+
+
+class _Taker:
+    """Takes messages as rclpy does, but keeps the publisher's gid, which rclpy drops."""
+
+    def __init__(self, subscription_address: int) -> None:
+        self._rcl = ctypes.PyDLL("librcl.so")
+        self._rcl.rcutils_get_default_allocator.restype = _Allocator
+        self._subscription = ctypes.c_void_p(subscription_address)
+        self._buffer = _Buffer(allocator=self._rcl.rcutils_get_default_allocator())
+
+    def take(self) -> tuple[bytes, bytes] | None:
+        info = _MessageInfo()
+        status = self._rcl.rcl_take_serialized_message(
+            self._subscription, ctypes.byref(self._buffer), ctypes.byref(info), None
+        )
+        if status == _NOTHING_TO_TAKE:
+            return None
+        if status:
+            raise RuntimeError(f"rcl could not take a message: error {status}")
+        return ctypes.string_at(self._buffer.data, self._buffer.length), bytes(info.gid)
+
+    def close(self) -> None:
+        self._rcl.rcutils_uint8_array_fini(ctypes.byref(self._buffer))
+
+
 def subscribe_on_executor(
     node: Node, kind: Any, topic: str, on_message: OnMessage, qos: QoSProfile
 ) -> Unsubscribe:
-    subscription = node.create_subscription(kind, topic, on_message, qos, raw=True)
+    subscription = node.create_subscription(
+        kind, topic, lambda cdr: on_message(cdr, None), qos, raw=True
+    )
     return partial(node.destroy_subscription, subscription)
 
 
@@ -38,18 +95,19 @@ def _subscribe_on_thread(
     from rclpy.impl.implementation_singleton import rclpy_implementation
 
     subscription = node.create_subscription(
-        kind, topic, on_message, qos, callback_group=_OutsideExecutor(), raw=True
+        kind, topic, lambda _: None, qos, callback_group=_OutsideExecutor(), raw=True
     )
     handle, closing = subscription.handle, threading.Event()
     wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+    taker = _Taker(handle.pointer)
 
     def receive(timeout_ns: int) -> None:
         with handle, node.context.handle:
             wait_set.clear_entities()
             wait_set.add_subscription(handle)
             wait_set.wait(timeout_ns)
-            if taken := handle.take_message(kind, True):
-                on_message(taken[0])
+            if taken := taker.take():
+                on_message(*taken)
 
     def serve() -> None:
         while not closing.is_set():
@@ -58,6 +116,7 @@ def _subscribe_on_thread(
     def unsubscribe() -> None:
         closing.set()
         thread.join()
+        taker.close()
         node.destroy_subscription(subscription)
 
     receive(0)  # fails here, and not in the thread, if rclpy has changed
@@ -73,7 +132,7 @@ def fastest_subscribe(node: Node) -> Subscribe:
     more than taking a 1080p frame.
     """
     try:
-        _subscribe_on_thread(node, Empty, "~/_check", lambda _: None, QoSProfile(depth=1))()
+        _subscribe_on_thread(node, Empty, "~/_check", lambda *_: None, QoSProfile(depth=1))()
     except _CHANGED as error:
         _warn(node, error, "frames come through its executor, which is slower")
         return subscribe_on_executor

@@ -1,4 +1,4 @@
-"""Topic names, relative to the nodes' namespace, and the message types that travel as bytes."""
+"""Topic names, relative to the nodes' namespace."""
 
 NAMESPACE = "uavdet"
 
@@ -13,6 +13,3 @@ VISION_INFO = "vision_info"
 ANNOTATED = "annotated/compressed"
 PLAYED = "played"
 DIAGNOSTICS = "/diagnostics"
-
-RAW_IMAGE_TYPE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE_TYPE = "sensor_msgs/msg/CompressedImage"

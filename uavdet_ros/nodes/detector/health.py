@@ -1,5 +1,6 @@
 """Counts what happens to frames, and judges the detector's health from it."""
 
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -8,13 +9,18 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from uavdet_ros.nodes.common.health_report import SILENT_S, HealthReport, Level, Problem
+from uavdet_ros.nodes.common.health_report import REPORT_S, SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.detector.stamps import StampWatch
 
 STALLED_S = 3.0
 LOSS_WORTH_REPORTING = 0.2
 COUNTS = ("received", "answered", "skipped", "bad", "failed", "saturated")
+TICK_S = 0.25
 _RATE_WINDOW_S = 5.0
+_PAUSE_S = 1.0  # between ticks, which shows that this process was not running
+_SLOW_PUBLISH_S = 0.03  # a camera's period, so frames may be lost meanwhile
+_BLOCKED_SHARE = 0.3  # of the time, spent in such publications
+_SATURATED_SHARE = 0.9  # of the time, spent decoding video
 
 
 class FrameTiming(NamedTuple):
@@ -37,7 +43,11 @@ class Health:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._started_s = clock()
+        self._heard_s = self._reported_s = clock()
+        self._ticked_s: float | None = None
+        self._resumed_s = -math.inf  # when the latest pause ended
+        self._blocked_s = self._reading_s = 0.0  # since the last report
+        self._crowding: str | None = None
         self._counts: Counter[str] = Counter()
         self._arrivals_s: deque[float] = deque(maxlen=256)
         self._processed_s: deque[float] = deque(maxlen=256)
@@ -47,17 +57,39 @@ class Health:
         self._dropped: Problem | None = None  # why the latest frame was not processed
         self._busy_since_s: float | None = None
 
-    def received(self, stamp_ns: int | None, now_ns: int) -> float | None:
+    def tick(self, crowding: str | None = None) -> None:
+        """Call this every TICK_S, with what is to be said of the topic's other publishers."""
+        with self._lock:
+            self._notice_pause()
+            self._ticked_s, self._crowding = self._clock(), crowding
+
+    def heard(self, reading_s: float) -> None:
+        """Note a message from the camera, which in video need not complete a frame."""
+        with self._lock:
+            self._heard_s = self._clock()
+            self._reading_s += reading_s
+
+    def received(self, stamp_ns: int, now_ns: int) -> float | None:
         """Count an arrival. Return its age in ms, if its stamp can be trusted."""
         with self._lock:
+            self._notice_pause()
             self._counts["received"] += 1
             self._arrivals_s.append(self._clock())
-            if stamp_ns is None:
-                return None
+            if self._clock() - self._resumed_s < _PAUSE_S:
+                return None  # it may have waited out the pause, which is not the stamp's fault
             if fault := self._stamps.note(stamp_ns, now_ns):
                 self._recent["stamps"] = Problem(Level.WARN, fault)
                 return None
             return (now_ns - stamp_ns) / 1e6
+
+    def unreadable(self, text: str) -> None:
+        """Count an arrival that never reaches the worker."""
+        with self._lock:
+            self._counts.update(("received", "bad"))
+            self._arrivals_s.append(self._clock())
+            self._stamps.excuse_gap()
+            self._recent["bad"] = Problem(Level.WARN, text)
+            self._dropped = Problem(Level.ERROR, text)
 
     def skipped(self) -> None:
         with self._lock:
@@ -66,6 +98,12 @@ class Health:
     def processing(self) -> None:
         with self._lock:
             self._busy_since_s = self._clock()
+
+    def published(self, took_s: float) -> None:
+        if took_s > _SLOW_PUBLISH_S:
+            with self._lock:
+                self._blocked_s += took_s
+                self._stamps.excuse_gap()
 
     def processed(self, timing: FrameTiming, saturated: bool) -> None:
         with self._lock:
@@ -90,6 +128,8 @@ class Health:
     def report(self, why_silent: Callable[[], str]) -> HealthReport:
         """Judge the time since the last report."""
         with self._lock:
+            self._notice_pause()
+            self._judge_own_delays()
             recent, self._recent = list(self._recent.values()), {}
             timings, self._timings = self._timings, []
             lost = self._stamps.lost_share()
@@ -102,6 +142,8 @@ class Health:
                 "lost_percent": f"{lost * 100:.0f}",
             }
             problems = self._work_problems(busy_s, bool(timings))
+            if self._crowding:
+                problems.append(Problem(Level.WARN, self._crowding))
         if silent:
             problems.insert(0, Problem(Level.ERROR, why_silent()))
         elif lost >= LOSS_WORTH_REPORTING:
@@ -118,6 +160,31 @@ class Health:
                 values[name] = f"{median(known):.2f}"
         return HealthReport(sorted(problems, key=lambda problem: -problem.level), values)
 
+    def _notice_pause(self) -> None:
+        """The camera is not to blame for the silence and the loss while this process stood."""
+        now = self._clock()
+        if self._ticked_s is not None and (paused_s := now - self._ticked_s) > _PAUSE_S:
+            self._ticked_s = self._heard_s = self._resumed_s = now
+            self._stamps.forget()
+            text = f"this node was held up for {paused_s:.1f} s; check the machine's load"
+            self._recent["held up"] = Problem(Level.WARN, text)
+
+    def _judge_own_delays(self) -> None:
+        span_s = max(self._clock() - self._reported_s, REPORT_S)
+        if self._blocked_s > _BLOCKED_SHARE * span_s:
+            self._stamps.forget()
+            self._recent["held up"] = Problem(
+                Level.WARN,
+                "publishing is held up, as by a subscriber behind a weak link; raise "
+                "net.core.wmem_max (see 'Weak links' in docs/troubleshooting.md)",
+            )
+        if self._reading_s > _SATURATED_SHARE * span_s:
+            self._stamps.forget()
+            self._recent["decoding"] = Problem(
+                Level.WARN, "this machine cannot decode the video in time; lower its size or rate"
+            )
+        self._reported_s, self._blocked_s, self._reading_s = self._clock(), 0.0, 0.0
+
     def _work_problems(self, busy_s: float, processed_lately: bool) -> list[Problem]:
         if busy_s > STALLED_S and self._counts["answered"]:
             text = f"no answer: one frame has taken {busy_s:.0f} s; check the load and the backend"
@@ -133,7 +200,7 @@ class Health:
         gaps = [later - earlier for earlier, later in pairwise(arrivals)]
         # A mapping camera may take one image every few seconds.
         patience_s = max(SILENT_S, 2 * median(gaps)) if len(gaps) >= 3 else SILENT_S
-        last_s = max([self._started_s, *arrivals, *list(self._processed_s)[-1:]])
+        last_s = max([self._heard_s, *arrivals, *list(self._processed_s)[-1:]])
         return self._clock() - last_s > patience_s
 
     def _rate_hz(self, times_s: deque[float]) -> float:

@@ -8,14 +8,16 @@ from time import perf_counter
 from typing import NamedTuple
 
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.errors import GpuLost, UavdetError
+from uavdet_ros.media.camera_messages.reader import FrameReader, LazyFrame
 from uavdet_ros.nodes.camera.subscription import CameraSubscription
 from uavdet_ros.nodes.common import qos, topics
-from uavdet_ros.nodes.common.clock import now_ns
+from uavdet_ros.nodes.common.clock import now_ns, steady_timer
 from uavdet_ros.nodes.common.rclpy_internals import fastest_subscribe
-from uavdet_ros.nodes.detector.health import FrameTiming, Health
+from uavdet_ros.nodes.detector.health import TICK_S, FrameTiming, Health
 from uavdet_ros.nodes.detector.image_size import ImageSize
 from uavdet_ros.nodes.detector.managed_node import in_one_line
 from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
@@ -23,13 +25,10 @@ from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 from uavdet_ros.wire.detections import DetectionWriter
-from uavdet_ros.wire.header import read_header
-from uavdet_ros.wire.images import read_compressed_image, read_image
 
 
 class _Arrival(NamedTuple):
-    type_name: str
-    cdr: bytes
+    image: LazyFrame
     received_s: float  # perf_counter when the subscription's callback began
     queued_s: float  # and when it ended
     transport_ms: float | None
@@ -51,6 +50,7 @@ class Pipeline:
         self._newest: _Arrival | None = None
         self._period_s = 0.0
         self._running = False
+        steady_timer(node, TICK_S, self._tick)
 
     def open(self, open_detector: Callable[[], Detector]) -> Detector:
         self._open_detector = open_detector
@@ -64,21 +64,34 @@ class Pipeline:
         self._newest, self._running = None, True
         self._worker = threading.Thread(target=self._work, name="worker", daemon=True)
         self._worker.start()
+        self._reader = FrameReader()
         self.camera = CameraSubscription(
-            self._node, self._image_topic, self._receive, depth=1, subscribe=self._subscribe
+            self._node,
+            self._image_topic,
+            self._receive,
+            depth=1,
+            subscribe=self._subscribe,
+            on_new_camera=self._reader.finish,
         )
 
     def _receive(self, type_name: str, cdr: bytes) -> None:
-        """1. The subscription's callback leaves the message, still serialised, for the worker."""
-        received_s, stamp_ns = perf_counter(), None
-        with suppress(BadFrame):  # the worker reports it
-            stamp_ns = read_header(cdr).stamp_ns
-        transport_ms = self.health.received(stamp_ns, now_ns(self._node))
-        with self._changed:
-            if self._newest:
-                self.health.skipped()
-            self._newest = _Arrival(type_name, cdr, received_s, perf_counter(), transport_ms)
-            self._changed.notify()
+        """1. The subscription's callback leaves the frame for the worker.
+
+        An image stays serialised. Video is decoded here, as no packet of it may be skipped.
+        """
+        received_s, received_ns = perf_counter(), now_ns(self._node)
+        images = self._reader.read(type_name, cdr)
+        self.health.heard(reading_s=perf_counter() - received_s)
+        for image in images:
+            if isinstance(image, BadFrame):
+                self.health.unreadable(f"bad frame: {image}")
+                continue
+            transport_ms = self.health.received(image.header.stamp_ns, received_ns)
+            with self._changed:
+                if self._newest:
+                    self.health.skipped()
+                self._newest = _Arrival(image, received_s, perf_counter(), transport_ms)
+                self._changed.notify()
 
     def _take(self, last_taken_s: float) -> _Arrival | None:
         """2. The worker takes the newest message, as soon as the rate limit allows."""
@@ -115,10 +128,7 @@ class Pipeline:
         detector, settings = self.detector, self.settings
         assert detector
         started = perf_counter()
-        if arrival.type_name == topics.RAW_IMAGE_TYPE:
-            header, frame = read_image(arrival.cdr)
-        else:
-            header, frame = read_compressed_image(arrival.cdr, detector.decode_size)
+        header, frame = arrival.image.header, arrival.image.load(detector.decode_size)
         self._image_size.announce(header, frame)
         decoded = perf_counter()
 
@@ -128,12 +138,12 @@ class Pipeline:
         result = detector.merge(inference, settings)
         detected = perf_counter()
 
-        self.detections.publish(self._writer.write(header, result.detections))
+        self._publish(self.detections, self._writer.write(header, result.detections))
         published = perf_counter()
         if tracked:
             # Merged apart and afterwards, so that tracking neither changes nor delays detections.
             found = detector.merge(inference, weak).detections
-            self._candidates.publish(self._writer.write(header, found))
+            self._publish(self._candidates, self._writer.write(header, found))
 
         self._has_worked = True
         in_node_ms = (published - arrival.received_s) * 1e3
@@ -142,7 +152,7 @@ class Pipeline:
             age_ms=None if arrival.transport_ms is None else arrival.transport_ms + in_node_ms,
             transport_ms=arrival.transport_ms,
             wait_ms=wait_ms,
-            decode_ms=(decoded - started) * 1e3,
+            decode_ms=(arrival.queued_s - arrival.received_s + decoded - started) * 1e3,
             prepare_ms=result.prepare_ms,
             network_ms=result.network_ms,
             merge_ms=result.merge_ms,
@@ -150,6 +160,15 @@ class Pipeline:
             host_ms=in_node_ms - wait_ms - result.network_ms,
         )
         self.health.processed(timing, result.saturated)
+
+    def _publish(self, publisher: Publisher, cdr: bytes) -> None:
+        started = perf_counter()
+        publisher.publish(cdr)
+        self.health.published(perf_counter() - started)
+
+    def _tick(self) -> None:
+        if self.camera:
+            self.health.tick(self.camera.crowding())
 
     def _on_backend_failure(self, error: Exception) -> None:
         """Have the next frame reopen the backend. If it has never worked, end the process."""

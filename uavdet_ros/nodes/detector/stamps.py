@@ -12,17 +12,29 @@ _MIN_GAPS = 10
 
 class StampWatch:
     def __init__(self) -> None:
-        self._stamps_ns: deque[int] = deque(maxlen=_HISTORY)
+        self._gaps_ns: deque[int] = deque(maxlen=_HISTORY)
+        self._latest_ns: int | None = None
+        self._excused = 0  # gaps to come
+
+    def excuse_gap(self) -> None:
+        """Frames missing now are not lost on the way. One from before them may still be queued."""
+        self._excused = 2
+
+    def forget(self) -> None:
+        self._gaps_ns.clear()
+        self.excuse_gap()
 
     def note(self, stamp_ns: int, now_ns: int) -> str | None:
         """Take in a frame's stamp. Return what is wrong with it, if it cannot give an age."""
         if stamp_ns == 0:
             return "frames are stamped 0, so their age is unknown; make the camera stamp them"
-        jumped_back = bool(self._stamps_ns) and stamp_ns < self._stamps_ns[-1]
-        if jumped_back:
-            self._stamps_ns.clear()
-        self._stamps_ns.append(stamp_ns)
-        if jumped_back:
+        gap_ns, self._latest_ns = stamp_ns - (self._latest_ns or stamp_ns), stamp_ns
+        if self._excused:
+            self._excused -= 1
+        elif gap_ns > 0:
+            self._gaps_ns.append(gap_ns)
+        if gap_ns < 0:
+            self._gaps_ns.clear()
             return "the stamps jumped back, as after a looped bag or a reset simulation"
         age_s = (now_ns - stamp_ns) / 1e9
         if not -MAX_LEAD_S <= age_s <= MAX_AGE_S:
@@ -38,8 +50,7 @@ class StampWatch:
         A steady camera's stamps lie on a grid, and lost frames leave holes in it. Stamps that
         lie on no grid tell nothing, and give 0.
         """
-        gaps = np.diff(np.array(self._stamps_ns, np.int64))
-        gaps = gaps[gaps > 0]
+        gaps = np.array(self._gaps_ns, np.int64)
         if len(gaps) < _MIN_GAPS:
             return 0.0
         period = np.median(gaps[gaps < 1.5 * np.percentile(gaps, 5)])

@@ -1,6 +1,7 @@
 """The overlay node: frames with their boxes drawn, as JPEG, for as long as someone listens."""
 
 from contextlib import suppress
+from functools import lru_cache
 
 import cv2
 from rclpy.node import Node
@@ -8,10 +9,8 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
-from uavdet_ros.nodes.camera.subscription import (
-    CameraSubscription,
-    resolve_topic,
-)
+from uavdet_ros.media.camera_messages.reader import FrameReader, LazyFrame
+from uavdet_ros.nodes.camera.subscription import CameraSubscription, resolve_topic
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.class_ids import class_names, renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
@@ -24,10 +23,11 @@ from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.trails import Trails
 from uavdet_ros.wire.detections import read_tracks
 from uavdet_ros.wire.header import read_header
-from uavdet_ros.wire.images import read_compressed_image, read_image, write_compressed_image
+from uavdet_ros.wire.images import write_compressed_image
 
 _POLL_S = 0.25
 _JPEG_QUALITY = 90
+_MAX_CAMERAS = 4
 
 
 class Overlay(Node):
@@ -42,7 +42,9 @@ class Overlay(Node):
         resolve_topic(self, self._image_topic)
         self._annotated = self.create_publisher(CompressedImage, topics.ANNOTATED, qos.IMAGES)
         self._inputs: tuple[Subscription, CameraSubscription] | None = None
-        self._pairing: Pairing[tuple[str, bytes], bytes] = Pairing()
+        self._pairing: Pairing[LazyFrame, bytes] = Pairing()
+        # A reader for each frame_id: of two cameras, the boxes show which the detector chose.
+        self._reader_for = lru_cache(_MAX_CAMERAS)(lambda frame_id: FrameReader())
         self._class_names: list[str] = []
         self._boxes_topic = topics.DETECTIONS
         self._trails = Trails()
@@ -55,6 +57,7 @@ class Overlay(Node):
             self.destroy_subscription(detections)
             camera.close()
         self._inputs, self._pairing = None, Pairing()
+        self._reader_for.cache_clear()
 
     def _follow_listeners(self) -> None:
         listening = self._annotated.get_subscription_count()
@@ -68,7 +71,9 @@ class Overlay(Node):
                 self.create_subscription(
                     Detection2DArray, topic, self._on_boxes, qos.RESULTS, raw=True
                 ),
-                CameraSubscription(self, self._image_topic, self._on_image, qos.IMAGES.depth),
+                CameraSubscription(
+                    self, self._image_topic, self._on_image, qos.IMAGES.depth, every_publisher=True
+                ),
             )
 
     def _on_labels(self, labels: LabelInfo) -> None:
@@ -76,18 +81,19 @@ class Overlay(Node):
 
     def _on_image(self, type_name: str, cdr: bytes) -> None:
         with suppress(BadFrame):  # the detector reports it
-            if boxes := self._pairing.add_image(read_header(cdr), (type_name, cdr), len(cdr)):
-                self._draw(type_name, cdr, boxes)
+            for image in self._reader_for(read_header(cdr).frame_id).read(type_name, cdr):
+                if isinstance(image, BadFrame):
+                    continue
+                if boxes := self._pairing.add_image(image.header, image, image.held_bytes):
+                    self._draw(image, boxes)
 
     def _on_boxes(self, boxes: bytes) -> None:
         with suppress(BadFrame):
             if image := self._pairing.add_boxes(read_header(boxes), boxes):
-                self._draw(*image, boxes)
+                self._draw(image, boxes)
 
-    def _draw(self, type_name: str, cdr: bytes, boxes: bytes) -> None:
-        raw = type_name == topics.RAW_IMAGE_TYPE
-        header, frame = read_image(cdr) if raw else read_compressed_image(cdr)
-        bgr = frame.to_bgr()
+    def _draw(self, image: LazyFrame, boxes: bytes) -> None:
+        header, bgr = image.header, image.load(None).to_bgr()
         _, detections, names, ids = read_tracks(boxes)
         # Numbering the classes as the model does keeps each one's colour from frame to frame.
         detections = renumbered(detections, names, self._class_names)

@@ -14,7 +14,7 @@ IMAGE_TOPIC = Declared(
     "image_topic",
     str,
     "/camera/image_raw",
-    "The camera's topic, of type sensor_msgs/Image or sensor_msgs/CompressedImage.",
+    "The camera's topic: Image, CompressedImage, FFMPEGPacket or CompressedVideo.",
 )
 USE_SIM_TIME = Declared("use_sim_time", bool, False, "Take the time from /clock.")
 
