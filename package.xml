@@ -23,6 +23,7 @@
   <exec_depend>python3-rasterio</exec_depend>
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-typer</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
@@ -36,7 +37,7 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
   <!-- rosdep has no apt package for the rest, and its pip would replace JetPack's NumPy.
-       From requirements/jetson.txt: av, cuda, mcap, onnx, onnxruntime, openvino, rosbags, zstandard.
+       From requirements/jetson.txt: av, cuda, mcap, onnx, onnxruntime, openvino, pymavlink, rosbags, zstandard.
        From JetPack: tensorrt. -->
 
   <test_depend>python3-pytest</test_depend>
