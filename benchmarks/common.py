@@ -26,12 +26,14 @@ FULL_HD = (1920, 1080)
 PICTURES = 20
 
 
-def argument_parser(description: str) -> argparse.ArgumentParser:
+def argument_parser(
+    description: str, frames: str = f"those of {VISDRONE}"
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument(
         "--frames",
         metavar="SOURCE",
-        help=f"crowded drone pictures: a folder, video or bag (default: those of {VISDRONE})",
+        help=f"crowded drone pictures: a folder, video or bag (default: {frames})",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here too")
     return parser

@@ -38,8 +38,7 @@ def start_detection(nodes: Nodes, given: dict[str, Any]) -> list[Action]:
         actions += nodes.start(name, values[name], COMPANION, tuning)
     if source:
         camera = {**values["file_camera"], "source": without_credentials(source)}
-        # A live camera waits for no companion, which might be down.
-        awaited = [name for name in companions if stored and name != "overlay"]
+        awaited = [name for name in companions if name != "overlay"]
         camera["wait_for"] = [*camera.get("wait_for", []), "detector", *awaited]
         role = essential._replace(retries_errors=not stored)
         actions += nodes.start("file_camera", camera, role, {SOURCE_VARIABLE: source})
