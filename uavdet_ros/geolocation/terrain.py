@@ -44,7 +44,7 @@ class Terrain:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of a missing georeference, which is refused below
                 self._file = rasterio.open(self.path, driver="GTiff")
-        except rasterio.errors.RasterioError as error:
+        except (OSError, rasterio.errors.RasterioError) as error:
             raise self._fault(
                 f"is not a GeoTIFF ({one_line(error)})", "convert it to one"
             ) from error
