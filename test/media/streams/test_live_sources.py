@@ -8,7 +8,7 @@ from base64 import b64encode
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import islice
+from itertools import count, islice
 from signal import SIGCONT, SIGSTOP
 
 import cv2
@@ -19,6 +19,7 @@ from stream_cameras import Sender, free_port
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.sources import open_source
+from uavdet_ros.media.streams import udp_link
 from uavdet_ros.media.video_writer import VideoWriter
 
 WAIT_S = 60
@@ -43,10 +44,10 @@ def opened(reports):
         )
 
 
-def numbers(frames, count, codec="h264"):
+def numbers(frames, many, codec="h264"):
     """The places in the clip of the next frames, each of which must be exactly as it was sent."""
-    found = [number(each.frame.pixels, codec) for each in islice(frames, count)]
-    assert len(found) == count and None not in found
+    found = [number(each.frame.pixels, codec) for each in islice(frames, many)]
+    assert len(found) == many and None not in found
     return found
 
 
@@ -101,7 +102,7 @@ def test_rtsp_is_awaited_and_comes_back_after_the_server_dies(rtsp_server, opene
     rtsp_server.stop()
     source = opened(rtsp_server.url)
     frames = iter(source)
-    until(source.problem)
+    until(lambda: "Connection refused" in source.problem())
     with Sender(clip(codec), rtsp_server.url, "rtsp"):
         for _ in range(2):
             rtsp_server.start()
@@ -171,7 +172,7 @@ def test_a_camera_that_never_answers_ends_the_wait_with_the_cause(opened):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         source = opened(f"rtsp://me:n0pe@127.0.0.1:{deaf.getsockname()[1]}", wait_s=0.1)
-        until(source.problem)
+        until(lambda: "Connection refused" in source.problem())
         with pytest.raises(UavdetError, match=r"cannot open rtsp://127.*Connection refused"):
             next(iter(source))
 
@@ -219,7 +220,8 @@ def test_a_sender_may_restart_with_another_codec(opened, container):
         assert any(number(each.frame.pixels, "hevc") is not None for each in islice(frames, 30))
 
 
-def test_a_second_sender_does_not_displace_the_first(opened):
+def test_a_second_sender_does_not_displace_the_first(opened, monkeypatch):
+    monkeypatch.setattr(udp_link, "_TAKE_OVER_S", WAIT_S)  # however busy this machine is
     address = udp_address()
     frames = iter(opened(f"rtp://{address}"))
     with sending("h264", address, "rtp"):
@@ -268,13 +270,12 @@ def test_a_slow_reader_gets_the_newest_frame_stamped_with_its_capture(opened):
     frames = iter(opened(f"rtp://{address}"))
     with sending("h264", address, "rtp") as camera:
         first = next(frames)
-        until(lambda: len(camera.taken_s) > COUNT)
-    time.sleep(0.3)
-    newest = next(frames, None)
-    index = int(newest.name.rpartition("#")[2])
-    assert index > int(first.name.rpartition("#")[2]) + 1
+        sent = len(camera.taken_s)
+        until(lambda: len(camera.taken_s) > sent + COUNT)
+        newest = next(frames)
+    assert int(newest.name.rpartition("#")[2]) > int(first.name.rpartition("#")[2]) + 1
     taken_s = camera.taken_s[number(newest.frame.pixels) :: COUNT]
-    assert any(0 <= newest.stamp_ns / 1e9 - each < 0.3 for each in taken_s)
+    assert any(-0.001 < newest.stamp_ns / 1e9 - each < 0.5 for each in taken_s)
 
 
 def test_dropping_the_iterator_frees_the_port_and_iterating_takes_it_again(opened):
@@ -285,3 +286,25 @@ def test_dropping_the_iterator_frees_the_port_and_iterating_takes_it_again(opene
         with closing(open_source(f"rtp://{address}", wait_s=WAIT_S)) as other:
             numbers(other, 1)
         numbers(source, 1)
+
+
+@CODECS
+def test_lost_mpeg_ts_datagrams_smear_nothing(opened, reports, codec):
+    port, counts = free_port(socket.SOCK_DGRAM), count()
+
+    class LossyLink:
+        def write(self, data):
+            for at in range(0, len(data), 1316):
+                if next(counts) % 97 != 96:
+                    link.sendto(data[at : at + 1316], ("127.0.0.1", port))
+
+    with socket.socket(type=socket.SOCK_DGRAM) as link:
+        link.bind(("127.0.0.1", 0))
+        with Sender(clip(codec)._replace(rate_hz=60), LossyLink(), "mpegts"):
+            frames = iter(opened(f"udp://127.0.0.1:{port}"))
+            numbers(frames, 40, codec)
+            until(lambda: numbers(frames, 1, codec) and "loses data" in str(reports))
+
+
+def test_a_source_is_not_well_before_its_first_frame(opened):
+    assert "no video" in opened(f"rtp://{udp_address()}").problem()

@@ -15,7 +15,7 @@ from uavdet_ros.media.streams.capture_clock import (
 )
 from uavdet_ros.media.streams.link import SILENCE_S, CodedFrame, Link, LinkDown, Refused
 
-_OPEN_S = 4.0
+OPEN_S = 4.0
 _OPTIONS = {
     # By default FFmpeg studies five seconds of a stream before it gives the first frame.
     "analyzeduration": "1",
@@ -38,7 +38,7 @@ _PAUSE_PERIODS = 4.5
 
 
 def connect(
-    address: str, container_format: str | None = None, **options: str
+    address: str, container_format: str | None = None, open_s: float = OPEN_S, **options: str
 ) -> av.container.InputContainer:
     """FFmpeg's exceptions quote the address, credentials and all, so none is chained or shown."""
     try:
@@ -47,7 +47,7 @@ def connect(
             "r",
             container_format,
             container_options=_OPTIONS | (_RTSP_OPTIONS if address.startswith("rtsp") else options),
-            timeout=(_OPEN_S, SILENCE_S),
+            timeout=(open_s, SILENCE_S),
         )
     except av.FFmpegError as error:
         on_web = address.startswith("http") and isinstance(error, _WEB_REFUSALS)

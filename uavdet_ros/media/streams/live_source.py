@@ -16,7 +16,7 @@ from uavdet_ros.media.video_source import upright
 _RETRY_S = 0.25
 _POLL_S = 0.2
 _JOIN_S = 0.5
-_UNDECODED_S = 3.0
+_UNDECODED_S, _MAX_UNDECODED_S = 3.0, 24.0
 _RECENT_S = 5.0
 _REPEAT_S = 60.0
 _NO_KEYFRAME = "no whole keyframe arrives; the camera should send one every second"
@@ -41,6 +41,7 @@ class LiveSource(Source):
         self._connect, self._wait_s = connect, wait_s
         self._indices = itertools.count()
         self._has_worked = False
+        self._undecoded_s = _UNDECODED_S  # how long a link may give frames, but no image
         self._down = ""  # why the link is down
         self._reasons: set[str] = set()  # all that have been reported in this outage
         self._failure: Exception | None = None
@@ -52,7 +53,7 @@ class LiveSource(Source):
         if self._failure:
             return str(self._failure)
         if self._down or now_s - self._images.decoded_s > _RECENT_S:
-            return f"no video from {self.name} ({self._down or _NO_KEYFRAME})"
+            return f"no video from {self.name} ({self._why_no_video()})"
         for trouble in (_LOSSES, _TOO_FAST):
             if now_s - self._seen_s.get(trouble, -_RECENT_S) < _RECENT_S:
                 return f"{self.name} {trouble}"
@@ -62,6 +63,9 @@ class LiveSource(Source):
         self._images.close()
         for thread in self._threads:
             thread.join(_JOIN_S)  # a silent link holds its thread until that times out
+
+    def _why_no_video(self) -> str:
+        return self._down or (_NO_KEYFRAME if self._has_worked else "nothing has arrived yet")
 
     def _start(self) -> None:
         self._images = NewestImage()
@@ -95,7 +99,7 @@ class LiveSource(Source):
             elif time.monotonic() - asked_s > self._wait_s:
                 raise UavdetError(
                     f"{'lost' if stamp_ns else 'cannot open'} {self.name} "
-                    f"({self._down or _NO_KEYFRAME}); check the camera and its link"
+                    f"({self._why_no_video()}); check the camera and its link"
                 )
         if self._failure:
             raise self._failure
@@ -137,8 +141,10 @@ class LiveSource(Source):
             if self._down and images.decoded_s > began_s:
                 self._down, self._reasons = "", set()
                 self._warn(f"receiving {self.name}")
-            if time.monotonic() - max(began_s, images.decoded_s) > _UNDECODED_S:
-                raise LinkDown(_NO_KEYFRAME)  # the camera may have changed its codec
+            if time.monotonic() - max(began_s, images.decoded_s) > self._undecoded_s:
+                # The camera may have changed its codec, or it refreshes the image very slowly.
+                self._undecoded_s = min(2 * self._undecoded_s, _MAX_UNDECODED_S)
+                raise LinkDown(_NO_KEYFRAME)
             before, counts = counts, {_LOSSES: images.decoder.losses, _TOO_FAST: images.jumps}
             for trouble in counts:
                 if counts[trouble] > before[trouble]:

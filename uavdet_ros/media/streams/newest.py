@@ -1,5 +1,6 @@
 """Carries frames from a link to their reader, leaving out whatever would make them late."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -23,7 +24,7 @@ class NewestImage:
         self.closed = False
         self.jumps = 0
         self.decoder = CleanDecoder()
-        self.decoded_s = time.monotonic()
+        self.decoded_s = -math.inf
         self._changed = threading.Condition()
         self._queue: deque[tuple[float, CodedFrame]] = deque()
         self._jumped = False

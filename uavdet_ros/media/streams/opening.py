@@ -1,6 +1,7 @@
 """Chooses how to read a URL, an SDP file or a device."""
 
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from uavdet_ros.media.streams.udp_link import UdpListener
 from uavdet_ros.media.video_source import VideoSource
 
 _LISTENING = ("rtp", "udp")
+_SLOW_OPEN_S = 7.0
 _NEED_PORT = ("tcp", "srt")
 
 
@@ -77,8 +79,11 @@ def _connected(
         return VideoSource(name, address, warn)
     rate = first[0].streams.video[0].average_rate if first else None
 
+    # Short attempts find a camera soon after it returns. Long ones suit a camera that is slow.
+    limits_s = cycle((_SLOW_OPEN_S, ffmpeg_link.OPEN_S))
+
     def link() -> Link:
-        container = first.pop() if first else connect()
+        container = first.pop() if first else connect(next(limits_s))
         if _is_recording(container):
             container.close()
             raise Refused("it is a recording, and was out of reach at the start")

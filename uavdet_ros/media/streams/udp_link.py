@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 from uavdet_ros.media.streams import ffmpeg_link, rtp
 from uavdet_ros.media.streams.endpoint import Endpoint
+from uavdet_ros.media.streams.ffmpeg_link import OPEN_S
 from uavdet_ros.media.streams.link import SILENCE_S, CodedFrame, Link, LinkDown
 
 _BUFFER_BYTES = 8 << 20  # a keyframe comes in one burst; net.core.rmem_max limits this
@@ -89,11 +90,11 @@ def _through_ffmpeg(scheme: str, endpoint: Endpoint) -> Link:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
             print(endpoint.other_sdp, file=file, flush=True)
             container = ffmpeg_link.connect(
-                file.name, "sdp", protocol_whitelist="file,udp,rtp", **local
+                file.name, "sdp", OPEN_S, protocol_whitelist="file,udp,rtp", **local
             )
     else:
         url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{endpoint.port}"
-        container = ffmpeg_link.connect(url, None, buffer_size=str(_BUFFER_BYTES), **local)
+        container = ffmpeg_link.connect(url, None, OPEN_S, buffer_size=str(_BUFFER_BYTES), **local)
     return ffmpeg_link.read(container, datagrams=True)
 
 
