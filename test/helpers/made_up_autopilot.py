@@ -19,6 +19,7 @@ import tty
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pymap3d
@@ -73,6 +74,7 @@ def wxyz(angles):
     return [w, x, y, z]
 
 
+@lru_cache
 def geodetic(ned):
     latitude, longitude, _ = pymap3d.ned2geodetic(ned[0], ned[1], 0, *HOME)
     return float(latitude), float(longitude), HOME[2] - ned[2]
@@ -144,7 +146,7 @@ class MadeUpAutopilot:
 
     def _message(self, name, state, boot_ms):
         px4, located = self.firmware == "px4", self.estimator_flags & 16
-        *place, altitude_m = geodetic(state.ned)
+        *place, altitude_m = geodetic(tuple(state.ned))
         place = [round(degrees * 1e7) if located else 0 for degrees in place]
         altitude_mm = round((altitude_m + self.altitude_error_m) * 1000)
         fields = None

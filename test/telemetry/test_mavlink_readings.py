@@ -1,6 +1,7 @@
 """What is taken from the messages, and what is refused."""
 
 import math
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -300,3 +301,32 @@ def test_a_gimbal_at_its_limit_is_trusted_and_a_failed_one_is_not(failures, trus
     inputs = bench.run(0.1)
     assert bool(inputs["add_gimbal"]) == trusted
     assert ("failure" in causes(inputs, "gimbal")) != trusted
+
+
+@pytest.mark.parametrize("unknown", [0, 2**31 - 1])
+def test_a_home_that_is_unknown_is_not_the_origin(unknown):
+    autopilot = MadeUpAutopilot("px4")
+    autopilot.lacks = {"HOME_POSITION"}
+    bench = Bench(autopilot)
+    home = mavlink.MAVLink_home_position_message(unknown, unknown, *[0] * 4, [0] * 4, 0, 0, 0)
+    assert_on_the_circle(bench, bench.run(4, lambda: bench.session.hear(packed(home, 1, 1))))
+
+
+def test_no_values_in_the_messages_stop_the_reading():
+    chance, autopilot = random.Random(3), MadeUpAutopilot()
+    bench = settled(autopilot)
+    kinds = [mavlink.mavlink_map[i] for i in (24, 30, 31, 32, 33, 111, 132, 193, 242, 244, 285)]
+
+    def nonsense():
+        for kind in kinds:
+            size = kind.unpacker.size
+            header = bytes([253, size, 0, 0, 0, 1, 1]) + kind.id.to_bytes(3, "little")
+            packet = header + bytes(chance.choices([0, 0, 1, 25, 127, 128, 255], k=size))
+            checksum = mavlink.x25crc(packet[1:] + bytes([kind.crc_extra])).crc
+            bench.session.hear(packet + checksum.to_bytes(2, "little"))
+
+    inputs = bench.run(2, nonsense)
+    assert inputs["refuse"]
+    assert np.isfinite([p for _, p in inputs["add_position"]]).all()
+    autopilot.reboot(bench.time_s)
+    assert len(bench.run(8)["add_attitude"]) > 30

@@ -8,6 +8,7 @@ import os
 import re
 import select
 import socket
+import termios
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +84,7 @@ class Link:
 
             try:
                 return serial.Serial(address.place, address.number, timeout=0, exclusive=True)
-            except ValueError as error:  # The driver refuses the baud rate.
+            except (ValueError, termios.error) as error:  # A refused baud rate, or unplugged.
                 raise OSError(str(error)) from error
         if address.kind == "tcp":
             port = socket.create_connection((address.place, address.number), _CONNECT_S)

@@ -10,7 +10,7 @@ from pymavlink.dialects.v20.ardupilotmega import MAVLink_message as Message
 
 from uavdet_ros.telemetry.inputs import Input, Inputs, attitude_from_ned
 from uavdet_ros.telemetry.mavlink_clock import BootClock
-from uavdet_ros.telemetry.mavlink_world import World
+from uavdet_ros.telemetry.mavlink_world import World, is_place
 from uavdet_ros.tracking.state import Floats
 
 KEPT_READINGS = 2000
@@ -220,7 +220,7 @@ class Readings:
         fixed = next((r for r in receivers if r.fix_type >= mavlink.GPS_FIX_TYPE_3D_FIX), None)
         flags = self._report("estimator")
         usable = bool(flags & _ABSOLUTE) if flags is not None else bool(fixed or not receivers)
-        usable &= bool(message.lat or message.lon) and abs(message.lat) <= 90e7
+        usable &= is_place(message.lat, message.lon)
         position = None
         if usable:
             position = self.world.from_global(time_s, message, flags is not None or bool(fixed))
@@ -232,7 +232,7 @@ class Readings:
         elif not usable:
             self._refuse("fix", "the autopilot's estimator has no global position")
         elif position is not None:
-            ellipsoid_mm = getattr(fixed, "alt_ellipsoid", 0) or math.nan
+            ellipsoid_mm = fixed.alt_ellipsoid or math.nan
             altitude_m = (message.alt + ellipsoid_mm - fixed.alt) / 1e3
             self._add("add_fix", time_s, message.lat / 1e7, message.lon / 1e7, altitude_m)
 

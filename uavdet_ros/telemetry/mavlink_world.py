@@ -35,6 +35,15 @@ def _recent(motion: _Motion | None, time_s: float) -> _Motion | None:
     return motion if motion and abs(time_s - motion.time_s) <= _RECENT_S else None
 
 
+def is_place(latitude_e7: int, longitude_e7: int) -> bool:
+    """Zero for both means unknown, and so does the largest integer."""
+    return (
+        bool(latitude_e7 or longitude_e7)
+        and abs(latitude_e7) <= 90e7
+        and abs(longitude_e7) <= 180e7
+    )
+
+
 class World:
     """Its origin is the take-off point as first known, and stays there."""
 
@@ -63,7 +72,7 @@ class World:
             self.take_off = (0.0, 0.0, 0.0)
 
     def set_home(self, message: Any) -> None:
-        if message.latitude or message.longitude:
+        if is_place(message.latitude, message.longitude):
             self._home = message.latitude / 1e7, message.longitude / 1e7
 
     def set_armed(self, time_s: float, armed: bool) -> None:
@@ -103,7 +112,7 @@ class World:
         """Place a LOCAL_POSITION_NED."""
         local = ned_to_enu((message.x, message.y, message.z))
         velocity = ned_to_enu((message.vx, message.vy, message.vz))
-        if not np.isfinite(local + velocity).all():
+        if not np.isfinite((local, velocity)).all():
             return None
         last, self._local = _recent(self._local, time_s), _Motion(time_s, local, velocity)
         if self._tie_due and (lead := _recent(self._global, time_s)):
