@@ -44,33 +44,37 @@ for file in itertools.cycle(sorted(pathlib.Path().glob("*.cdr"))):
     publisher.publish(file.read_bytes())
     time.sleep(0.05)
 """
-WITH_PACKAGE = ("bash", "-c", 'source install/local_setup.bash && exec "$@"', "bash")
 
 
 def build_package(ros):
+    """Return the words that run a command with the package."""
     (ros.folder / "package/msg").mkdir(parents=True)
     for name, text in PACKAGE.items():
         (ros.folder / "package" / ("msg" if name.endswith(".msg") else "") / name).write_text(text)
     options = ("--cmake-args", "-DBUILD_TESTING=OFF", f"-DPython3_EXECUTABLE={sys.executable}")
     command = [sys.executable, "-m", "colcon", "build", "--paths", "package", *options]
     subprocess.run(command, env=ros.env, cwd=ros.folder, check=True)
+    prefix = ros.folder / "install/foxglove_msgs"
+    (modules,) = prefix.glob("**/*-packages")
+    paths = {"AMENT_PREFIX_PATH": prefix, "LD_LIBRARY_PATH": prefix / "lib", "PYTHONPATH": modules}
+    return ["env", *(f"{name}={path}:{ros.env[name]}" for name, path in paths.items())]
 
 
 def test_the_missing_package_is_named_and_with_it_video_is_detected_in_and_recorded(
     ros, small_model
 ):
-    build_package(ros)
+    with_package = build_package(ros)
     for index, data in encode("hevc"):
         cdr = message(COMPRESSED_VIDEO, header(index), "h265", data)
         (ros.folder / f"{index:02}.cdr").write_bytes(cdr)
-    ros.start(*WITH_PACKAGE, sys.executable, "-c", CAMERA)
+    ros.start(*with_package, sys.executable, "-c", CAMERA)
     without = ros.launch(model=small_model)
     without.wait_for("sudo apt install ros-jazzy-foxglove-msgs")
     without.close()
 
     detections = ros.listen(Detection2DArray, "/uavdet/detections")
     words = ("detect.launch.py", f"model:={small_model}", "record:=true", "max_boxes:=5")
-    launch = ros.start(*WITH_PACKAGE, "ros2", "launch", "uavdet_ros", *words)
+    launch = ros.start(*with_package, "ros2", "launch", "uavdet_ros", *words)
     ros.status(lambda status: int(status.figures["frames"]) > 2 * KEY_EVERY, "/uavdet/recorder")
     ros.until(lambda: detections)
     launch.ctrl_c()

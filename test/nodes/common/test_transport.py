@@ -77,3 +77,9 @@ def test_tuning_for_weak_links_yields_to_the_users_settings():
     transport.tune_for_weak_links(environment)
     assert environment[PROFILE] == "mine.xml"
     assert environment["CYCLONEDDS_URI"].endswith(",file:///mine.xml")
+
+
+def test_cyclone_keeps_frames_for_two_readers_on_board_off_the_link():
+    environment = {}
+    transport.tune_for_weak_links(environment)
+    assert "<AllowMulticast>spdp<" in environment["CYCLONEDDS_URI"]

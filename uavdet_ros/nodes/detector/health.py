@@ -166,8 +166,11 @@ class Health:
         if self._ticked_s is not None and (paused_s := now - self._ticked_s) > _PAUSE_S:
             self._ticked_s = self._heard_s = self._resumed_s = now
             self._stamps.forget()
-            text = f"this node was held up for {paused_s:.1f} s; check the machine's load"
-            self._recent["held up"] = Problem(Level.WARN, text)
+            text = (
+                f"this node was held up for {paused_s:.1f} s, by the machine's load or by a "
+                "subscriber's link (see 'Weak links' in docs/troubleshooting.md)"
+            )
+            self._recent["paused"] = Problem(Level.WARN, text)
 
     def _judge_own_delays(self) -> None:
         span_s = max(self._clock() - self._reported_s, REPORT_S)
