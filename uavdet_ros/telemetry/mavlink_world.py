@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pymap3d
+import pymap3d  # type: ignore[import-untyped]
 
 from uavdet_ros.telemetry.inputs import ned_to_enu
 from uavdet_ros.tracking.state import Floats
