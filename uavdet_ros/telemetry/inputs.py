@@ -15,7 +15,7 @@ Input = Literal["pose", "gimbal", "fix", "range"]
 
 
 class Inputs(Protocol):
-    """Use it from one thread. A stamp that goes back starts that input afresh."""
+    """Use it from one thread. A stamp that goes back by over 0.5 s starts that input afresh."""
 
     def add_position(self, stamp_ns: int, position: Sequence[float]) -> None: ...
 

@@ -1,5 +1,7 @@
 """The targets node with one line's worth of parameters: no TF, and no CameraInfo."""
 
+import time
+
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
@@ -13,6 +15,7 @@ from ground_scenes import (
     hills,
     write_terrain,
 )
+from made_up_autopilot import MadeUpAutopilot, State, serving
 from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from ros_harness import OK, Camera
@@ -28,12 +31,20 @@ from uavdet_ros.wire.header import Header
 pytestmark = pytest.mark.slow
 
 NAME, SECOND = "/uavdet/targets", 10**9
+HFOV_DEG = np.degrees(2 * np.arctan(0.64))
 TARGET = np.array([45, 3, hills(45, 3)])
 
 
 def start(ros, **parameters):
     words = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
     return ros.start("ros2", "run", "uavdet_ros", "targets", "--ros-args", *words)
+
+
+def ellipses(messages):
+    found = [
+        m.pose.position for each in messages for m in each.markers if m.type == Marker.CYLINDER
+    ]
+    return [(each.x, each.y, each.z) for each in found]
 
 
 @pytest.mark.humble
@@ -43,7 +54,7 @@ def test_a_turning_aircraft_with_a_late_camera_over_hills(ros, tmp_path, kind):
         ros,
         pose_topic="/mavros/local_position/odom",
         camera_mount="'0,0,0,0,45,0'",
-        hfov_deg=np.degrees(2 * np.arctan(0.64)),
+        hfov_deg=HFOV_DEG,
         camera_delay_s=0.25,
         terrain=write_terrain(tmp_path / "hills.tif"),
     )
@@ -82,12 +93,34 @@ def test_a_turning_aircraft_with_a_late_camera_over_hills(ros, tmp_path, kind):
     assert 10 < float(figures["pose_rate_hz"]) <= 20
     markers.clear()
     ros.until(lambda: len(markers) > 20, step)
-    found = [
-        m.pose.position for each in markers[10:] for m in each.markers if m.type == Marker.CYLINDER
-    ]
-    errors = np.linalg.norm([(each.x, each.y, each.z) for each in found] - TARGET, axis=1)
+    errors = np.linalg.norm(ellipses(markers[10:]) - TARGET, axis=1)
     assert np.median(errors) < 0.5
     assert not program.saying("Traceback")
+
+
+@pytest.mark.parametrize("firmware", ["px4", "ardupilot"])
+def test_a_gimbal_on_a_tilting_aircraft_over_mavlink(ros, firmware):
+    """The aircraft heads east with its nose down, over ground 5 m above its home."""
+    state = State(
+        angles=(0, -10, 90), range_m=35 / np.cos(np.radians(10)), gimbal_angles=(0, -45, 0)
+    )
+    boxes = ros.node.create_publisher(Detection2DArray, "/uavdet/detections", 10)
+    size = ros.node.create_publisher(CameraInfo, "/uavdet/image_size", qos.LATCHED)
+    size.publish(CameraInfo(width=1280, height=720))
+    markers, target = ros.listen(MarkerArray, "/uavdet/markers"), (40, 8, 5)
+
+    def step():
+        header = Header(*divmod(time.time_ns(), SECOND), "camera")
+        boxes.publish(DetectionWriter(["mark"]).write(header, boxes_of(camera(45), target, MARK)))
+        ros.spin_for(0.1)
+
+    with serving(MadeUpAutopilot(firmware, lambda _: state), "udpin") as url:
+        start(ros, mavlink_url=url, hfov_deg=HFOV_DEG)
+        wanted = {"geodetic": "yes", "ground_z_m": "5.00", "camera_tilt_deg": "45.0"}
+        ros.status(lambda s: s.level == OK and wanted.items() <= s.figures.items(), NAME, step)
+        markers.clear()
+        np.testing.assert_allclose(ros.until(lambda: ellipses(markers), step)[0], target, atol=0.3)
+    ros.status(lambda status: "no pose" in status.message, NAME, step)
 
 
 def test_a_calibration_of_another_shape_than_the_detectors_images_is_refused(ros, small_model):
