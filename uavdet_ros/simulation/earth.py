@@ -4,7 +4,7 @@ import numpy as np
 import pymap3d  # type: ignore[import-untyped]
 from numpy.typing import ArrayLike
 
-from uavdet_ros.errors import UavdetError, one_line
+from uavdet_ros.errors import UavdetError
 from uavdet_ros.simulation.scenery.relief import Relief
 from uavdet_ros.simulation.scenery.shapes import Floats
 
@@ -28,8 +28,9 @@ def geotiff(relief: Relief) -> bytes:
         import rasterio.warp
     except ImportError as error:
         raise UavdetError(
-            f"the hills need rasterio ({one_line(error)}); run `pip install rasterio`"
-        ) from None
+            "the hills need rasterio; run `sudo apt install python3-rasterio` where ROS comes "
+            "from apt, or else `pip install rasterio`"
+        ) from error
 
     # Over so short a way, the projection is linear to a few millimetres.
     latitudes, longitudes, _ = geodetic([(0, 0, 0), (100, 0, 0), (0, 100, 0)]).T

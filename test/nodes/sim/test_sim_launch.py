@@ -1,5 +1,6 @@
 """sim.launch.py, with real Gazebo."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import yaml
 from rclpy.serialization import serialize_message
 from ros_harness import has_ended, header_of, wait_until
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, NavSatFix
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
 
@@ -22,6 +23,9 @@ from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.sim.gz_relay import CARRIED
 from uavdet_ros.paths import share_dir
 from uavdet_ros.simulation import gz_client
+from uavdet_ros.simulation.earth import geodetic
+from uavdet_ros.simulation.options import FIX_TOPIC, Flight
+from uavdet_ros.simulation.sceneries import terrain_of
 
 FRAMES = 8
 
@@ -78,6 +82,7 @@ def test_the_live_node_finds_what_gazebo_shows_and_a_killed_launch_leaves_nothin
     truths = ros.listen(Detection2DArray, "/ground_truth")
     tracks = ros.listen(Detection2DArray, "/uavdet/tracks")
     infos = ros.listen(CameraInfo, "/camera/camera_info")
+    fixes = ros.listen(NavSatFix, FIX_TOPIC)
     moves, mounts = ros.listen(TFMessage, "/tf"), ros.listen(TFMessage, "/tf_static", qos.LATCHED)
     flight = launch(ros, "seed:=3", "rate_hz:=2")
 
@@ -92,7 +97,7 @@ def test_the_live_node_finds_what_gazebo_shows_and_a_killed_launch_leaves_nothin
     ros.until(lambda: moves, lambda: ros.spin_for(0.2))
     for count in range(1, FRAMES + 1):  # each frame gets its own patience
         ros.until(lambda count=count: len(complete()) >= count, lambda: ros.spin_for(0.2))
-    ros.until(lambda: infos and mounts and tracks)
+    ros.until(lambda: infos and mounts and tracks and by_stamp(fixes).keys() & poses().keys())
     stamps, processes = complete(), flight.children()
     flight.process.kill()
     assert_nothing_is_left(processes, ros.folder)
@@ -102,6 +107,10 @@ def test_the_live_node_finds_what_gazebo_shows_and_a_killed_launch_leaves_nothin
     print({name: each.ap50 for name, each in scores.items()})
     assert scores["vehicles"].ap50 >= 70
     assert scores["people"].ap50 >= 40
+
+    stamp = max(by_stamp(fixes).keys() & poses().keys())
+    fix, place = by_stamp(fixes)[stamp], geodetic(vector(poses()[stamp].transform.translation))
+    assert (fix.latitude, fix.longitude) == pytest.approx(place[:2], abs=1e-7)
 
     # Seen through TF and the CameraInfo, each true position is inside its box.
     assert {each.header.frame_id for each in (*infos, *answers)} == {"camera_optical"}
@@ -126,6 +135,35 @@ def test_ctrl_c_ends_gazebo_and_every_node(ros, gazebo):
     assert flight.finish() == 0
     assert not flight.saying("Traceback")
     assert_nothing_is_left(processes, ros.folder)
+
+
+def test_hills_bring_their_terrain_and_a_bridge_that_is_deaf_is_not_used(ros, gazebo):
+    prefix = ros.folder / "fortress"
+    for name in (
+        "share/ament_index/resource_index/packages/ros_gz_bridge",
+        "lib/ros_gz_bridge/parameter_bridge",
+    ):
+        (prefix / name).parent.mkdir(parents=True)
+        (prefix / name).touch()
+    ros.env["AMENT_PREFIX_PATH"] += f":{prefix}"
+    real = {"terrain": "/alps.tif", "mavlink_url": "/dev/no-autopilot"}
+    (file := ros.folder / "aircraft.yaml").write_text(
+        yaml.safe_dump({"/uavdet/targets": {"ros__parameters": real}})
+    )
+    flight = launch(ros, "scenery:=hills", "seed:=6", "targets:=true", f"params_file:={file}")
+    flight.wait_for("gz_relay takes its place")
+
+    def words_of(name):
+        lines = (child.cmdline() for child in flight.children())
+        return next((words for words in lines if f"__node:={name}" in words), None)
+
+    wait_until(lambda: words_of("gz_relay"))
+    words = wait_until(lambda: words_of("targets"))
+    flight.ctrl_c()
+    flight.finish()
+    given = dict(word.split(":=") for word in words if ":=" in word)
+    assert json.loads(given["mavlink_url"]) == ""
+    assert Path(json.loads(given["terrain"])).read_bytes() == terrain_of(Flight(6, scenery="hills"))
 
 
 def test_the_launch_fails_when_gazebo_dies(ros, gazebo):

@@ -6,6 +6,7 @@ from uavdet_ros.nodes.params.declaration import Declared, by_name
 from uavdet_ros.nodes.params.parameters import (
     FILE_CAMERA,
     RECORDER,
+    TARGETS,
     launch_arguments_without,
 )
 from uavdet_ros.simulation import options
@@ -24,3 +25,11 @@ SIM_ARGUMENTS = SIMULATOR | launch_arguments_without(
     *FILE_CAMERA.keys() - RECORDER, "image_topic", "camera_info_topic", "use_sim_time"
 )
 SIM_ARGUMENTS["targets"] = replace(SIM_ARGUMENTS["targets"], default=True)
+# These describe a real aircraft and its ground, so a parameter file's values do not apply.
+SIM_AIRCRAFT = {
+    name: TARGETS[name].default
+    for name in (
+        *("mavlink_url", "pose_topic", "fix_topic", "terrain", "ground_z_m"),
+        *("camera_mount", "hfov_deg", "camera_info_url", "camera_delay_s"),
+    )
+}

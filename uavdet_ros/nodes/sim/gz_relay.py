@@ -1,4 +1,4 @@
-"""Carries the simulation's topics from Gazebo to ROS, where ros_gz_bridge is not installed."""
+"""Carries the simulation's topics from Gazebo to ROS, where no ros_gz_bridge can hear it."""
 
 import math
 import os
