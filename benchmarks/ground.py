@@ -1,8 +1,9 @@
 """How far the targets are from the truth in Gazebo, from 40 m, with the shipped detector.
 
-./run python benchmarks/ground.py FOLDER
+./run python benchmarks/ground.py FOLDER [--hills]
 
 It records the three flights into FOLDER unless they are there, and keeps each model's boxes there.
+With --hills there is one flight, over hills, whose targets are placed with and without `terrain`.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from uavdet_ros.backends import choice
 from uavdet_ros.geolocation.ground import LevelGround
 from uavdet_ros.geolocation.lens import lens_of
 from uavdet_ros.geolocation.targets import Locator
+from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.geolocation.view import Noise, Pose, View
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.sources import open_source
@@ -30,13 +32,20 @@ from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.nms import box_iou
+from uavdet_ros.simulation.options import CAMERA_FRAME, FIX_TOPIC, TERRAIN_FILE
+from uavdet_ros.telemetry.aircraft import Aircraft
+from uavdet_ros.telemetry.messages import MessageReader
+from uavdet_ros.telemetry.views import view_of
 from uavdet_ros.tracking.weak import with_weak_boxes
 from uavdet_ros.wire.definitions import typestore
 
 TILTS = (90, 60, 30)
 FLIGHT = ("--height", "40", "--frames", "50", "--rate-hz", "5")
+HILLS = ("--scenery", "hills", "--height", "40", "--frames", "24", "--rate-hz", "2")
 VEHICLES = ("car", "van", "truck", "bus")
+PEOPLE = ("pedestrian", "people")
 NOISE = Noise(*(TARGETS[name].default for name in Noise._fields))
+SLOPE_SIGMA = TARGETS["ground_slope_sigma"].default
 NOISY_RUNS = 40
 MOVING_M_S = 1.0
 CHI_SQUARED_95 = 5.991
@@ -51,7 +60,7 @@ class Moment(NamedTuple):
     velocity: Any
 
 
-def read_flight(path: Path) -> list[Moment]:
+def read_flight(path: Path, classes: tuple[str, ...] = VEHICLES) -> list[Moment]:
     by_topic = defaultdict(list)
     for each in Bag(path).messages({"/tf", "/camera/camera_info", "/ground_truth"}):
         by_topic[each.topic.name].append(
@@ -83,7 +92,7 @@ def read_flight(path: Path) -> list[Moment]:
             q, t = link.transform.rotation, link.transform.translation
             turn, frame = Rotation.from_quat([q.x, q.y, q.z, q.w]), link.header.frame_id
             rotation, position = turn * rotation, turn.apply(position) + np.array([t.x, t.y, t.z])
-        vehicles = [d for d in truth.detections if d.results[0].hypothesis.class_id in VEHICLES]
+        vehicles = [d for d in truth.detections if d.results[0].hypothesis.class_id in classes]
         boxes = [(d.bbox.center.position, d.bbox.size_x / 2, d.bbox.size_y / 2) for d in vehicles]
         xyxy = np.reshape([(c.x - w, c.y - h, c.x + w, c.y + h) for c, w, h in boxes], (-1, 4))
         state = np.reshape([states[stamp, each.id] for each in vehicles], (-1, 4))
@@ -91,6 +100,23 @@ def read_flight(path: Path) -> list[Moment]:
         ids = [each.id for each in vehicles]
         moments.append(Moment(stamp, view, ids, xyxy, state[:, :2], state[:, 2:]))
     return moments
+
+
+def over_hills(path: Path, moments: list[Moment], terrain: Terrain | None) -> Iterator[Moment]:
+    """Give each moment the view that the node makes of the bag's poses and fixes."""
+    aircraft, by_stamp = Aircraft(), {moment.stamp_ns: moment for moment in moments}
+    reader = MessageReader(aircraft, lambda: 0)
+    for each in Bag(path).messages({FIX_TOPIC, "/tf"}):
+        message = typestore().deserialize_cdr(each.data, each.topic.type_name)
+        if each.topic.name == FIX_TOPIC:
+            reader.fix(message)
+            continue
+        reader.transforms(message, static=False)
+        moment, record = by_stamp[each.log_ns], aircraft.record(CAMERA_FRAME, each.log_ns)
+        view, doubt = view_of(record, moment.view.lens, terrain, SLOPE_SIGMA)
+        if doubt:
+            raise SystemExit(doubt)
+        yield moment._replace(view=view)
 
 
 def stamp_ns(message: Any) -> int:
@@ -163,18 +189,43 @@ def measure(path: Path, plan: choice.Plan) -> dict[str, Any]:
     }
 
 
+def measure_hills(path: Path, plan: choice.Plan) -> dict[str, dict[str, Any]]:
+    moments, boxes, rows = read_flight(path, VEHICLES + PEOPLE), detect(path, plan), {}
+    with closing(Terrain(path / TERRAIN_FILE)) as terrain:
+        for name, given in (("without terrain", None), ("with terrain", terrain)):
+            place, _, _, inside, _ = errors(over_hills(path, moments, given), boxes, plan).T
+            rows[name] = {
+                "sightings": f"{len(place)} of {sum(len(moment.ids) for moment in moments)}",
+                "median m": np.median(place),
+                "90th percentile m": np.percentile(place, 90),
+                "largest m": place.max(),
+                "in ellipse %": 100 * inside.mean(),
+            }
+    return rows
+
+
+def recorded(path: Path, *options: str) -> Path:
+    if not path.exists():
+        sim = [sys.executable, "-m", "uavdet_ros.cli.main", "sim", path, *options]
+        subprocess.run(sim, check=True)
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="where the flights are kept")
     parser.add_argument("--model", default="", help="a model file, in place of the shipped one")
+    parser.add_argument("--hills", action="store_true", help="with and without terrain")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     plan, rows = choice.resolve(choice.Choice(model=arguments.model)), {}
+    if arguments.hills:
+        path = recorded(arguments.folder / "hills", *HILLS)
+        show("Errors of people and vehicles", measure_hills(path, plan))
+        return
     for tilt in TILTS:
-        path = arguments.folder / f"tilt-{tilt}"
-        if not path.exists():
-            sim = [sys.executable, "-m", "uavdet_ros.cli.main", "sim", path, *FLIGHT]
-            subprocess.run([*sim, "--tilt", str(tilt), "--seed", str(tilt)], check=True)
+        options = (*FLIGHT, "--tilt", str(tilt), "--seed", str(tilt))
+        path = recorded(arguments.folder / f"tilt-{tilt}", *options)
         rows[f"{tilt} degrees down"] = measure(path, plan)
     show("Median errors of vehicles", rows)
 
