@@ -151,16 +151,13 @@ def test_hills_bring_their_terrain_and_a_bridge_that_is_deaf_is_not_used(ros, ga
         yaml.safe_dump({"/uavdet/targets": {"ros__parameters": real}})
     )
     flight = launch(ros, "scenery:=hills", "seed:=6", "targets:=true", f"params_file:={file}")
-    flight.wait_for("gz_relay takes its place")
-
-    def words_of(name):
-        lines = (child.cmdline() for child in flight.children())
-        return next((words for words in lines if f"__node:={name}" in words), None)
-
-    wait_until(lambda: words_of("gz_relay"))
-    words = wait_until(lambda: words_of("targets"))
+    flight.wait_for("Gazebo is loading the hills")
+    commands = [child.cmdline() for child in flight.children()]
     flight.ctrl_c()
-    flight.finish()
+    assert flight.finish() == 0
+    assert flight.saying("gz_relay takes its place")
+    assert any("__node:=gz_relay" in words for words in commands)
+    words = next(words for words in commands if "__node:=targets" in words)
     given = dict(word.split(":=") for word in words if ":=" in word)
     assert json.loads(given["mavlink_url"]) == ""
     assert Path(json.loads(given["terrain"])).read_bytes() == terrain_of(Flight(6, scenery="hills"))
