@@ -27,7 +27,8 @@ class Relief:
 
     def sheet(self, z: float) -> Mesh:
         """The grid's triangles, lying level. Draped, they are the ground."""
-        first = np.indices(np.subtract(self.heights_m.shape, 1)).reshape(2, -1).T
+        squares = len(self.lines_m) - 1
+        first = np.indices((squares, squares)).reshape(2, -1).T
         steps = np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])
         xy = self.lines_m[first[:, None] + steps].reshape(-1, 3, 2)
         corners = np.insert(xy, 2, z, axis=2)

@@ -37,7 +37,7 @@ def hills(number: int) -> Relief:
     """
     rng = np.random.default_rng(number)
     far = _FINE_M * (HORIZON_M / _FINE_M) ** np.linspace(0, 1, _COARSE_LINES + 1)[1:] ** 1.5
-    lines = np.concatenate([-far[::-1], np.arange(-_FINE_M, _FINE_M + 1), far])
+    lines: Floats = np.concatenate([-far[::-1], np.arange(-_FINE_M, _FINE_M + 1.0), far])
     xy = np.stack(np.meshgrid(lines, lines, indexing="ij"), axis=-1)
     reach = np.linalg.norm(xy, axis=-1)
 
