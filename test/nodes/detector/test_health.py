@@ -85,6 +85,8 @@ def test_holes_in_a_steady_cameras_stamps_are_reported_as_loss_with_its_fix(flig
     report = flight.report()
     assert 40 < int(report.values["lost_percent"]) < 60
     assert "fastdds_camera.xml" in report.problems[0].text
+    flight.health.tick(camera_skips=True)
+    assert flight.report().problems == []
 
 
 @pytest.mark.parametrize("seed", range(20))

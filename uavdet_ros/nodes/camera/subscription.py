@@ -66,6 +66,7 @@ class CameraSubscription:
     ) -> None:
         self.topic = resolve_topic(node, topic)
         self.link: Link | None = None
+        self.skips_frames = False  # the file camera leaves out what it cannot send in time
         self._node = node
         self._given_topic = topic  # ROS applies remapping itself, and must not do so twice
         self._on_image, self._on_new_camera = on_image, on_new_camera
@@ -133,6 +134,7 @@ class CameraSubscription:
             return
         if sender != self._sender:
             self._sender = sender
+            self.skips_frames = all(e.node.endswith("/file_camera") for e in self._publishers())
             self._announce(link)
             self._on_new_camera()
         self._on_image(link.type_name, cdr)

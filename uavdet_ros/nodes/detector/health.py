@@ -57,11 +57,13 @@ class Health:
         self._dropped: Problem | None = None  # why the latest frame was not processed
         self._busy_since_s: float | None = None
 
-    def tick(self, crowding: str | None = None) -> None:
+    def tick(self, crowding: str | None = None, camera_skips: bool = False) -> None:
         """Call this every TICK_S, with what is to be said of the topic's other publishers."""
         with self._lock:
             self._notice_pause()
             self._ticked_s, self._crowding = self._clock(), crowding
+            if camera_skips:  # so holes in its stamps are no sign of loss
+                self._stamps.forget()
 
     def heard(self, reading_s: float) -> None:
         """Note a message from the camera, which in video need not complete a frame."""

@@ -17,5 +17,5 @@ class ImageSize:
         if (frame.width, frame.height) != self._size:
             self._size = frame.width, frame.height
             info = CameraInfo(width=frame.width, height=frame.height)
-            info.header.stamp.sec, info.header.stamp.nanosec, info.header.frame_id = header
+            info.header.stamp.sec, info.header.stamp.nanosec = header.sec, header.nanosec
             self._publisher.publish(info)

@@ -168,7 +168,7 @@ class Pipeline:
 
     def _tick(self) -> None:
         if self.camera:
-            self.health.tick(self.camera.crowding())
+            self.health.tick(self.camera.crowding(), self.camera.skips_frames)
 
     def _on_backend_failure(self, error: Exception) -> None:
         """Have the next frame reopen the backend. If it has never worked, end the process."""

@@ -107,8 +107,8 @@ def _descriptor(declared: Declared) -> ParameterDescriptor:
         description=declared.description,
         additional_constraints=declared.expected,
         read_only=declared.applies == "start",
-        # ROS would refuse 1 for 1.0, and an empty list. Declared.check enforces the type instead.
-        dynamic_typing=declared.kind in (float, list),
+        # ROS would refuse 1 for 1.0, an empty list and no value. Declared.check enforces the type.
+        dynamic_typing=declared.kind in (float, list) or declared.default is None,
     )
     if declared.limits:
         low, high = map(declared.kind, declared.limits)
