@@ -186,3 +186,5 @@ class Client:
                     self.heard.put(pickle.load(pipe))
             except Exception as error:  # Programs.any_ended raises it
                 self.failure = error
+                while pipe.read(2**16):  # a broken pipe would end the client, and hide the cause
+                    pass
