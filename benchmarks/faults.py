@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,6 +114,13 @@ def fly(seconds: float, bags: Bags) -> None:
         time.sleep(min(left_s, 1))
 
 
+def core_wait_s(pid: int) -> float | None:
+    """Return how long a restarted node's main thread has waited for a core, if the kernel says."""
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return None
+
+
 def inject(fault: str, aircraft: Aircraft, listener: Listener, bags: Bags) -> dict[str, Any]:
     """Cause one fault, fly on to the end of its period, and return what it did."""
     before, started_s = aircraft.nodes(), time.monotonic()
@@ -132,6 +139,8 @@ def inject(fault: str, aircraft: Aircraft, listener: Listener, bags: Bags) -> di
         row["recovery_s"] = back_s - over_s
     else:
         row["pause_s"] = max(pauses)[0]
+    if target in after:
+        row["core_wait_s"] = core_wait_s(after[target].pid)
     wrong = [f"{name} is down" for name in NODES if name not in after]
     for name in before.keys() & after.keys():
         if (before[name] != after[name]) != (name == target):

@@ -106,6 +106,16 @@ def test_a_frozen_companion_is_replaced_and_delays_no_shutdown(ros, small_model)
     assert not launch.saying("escalating")
 
 
+def test_ctrl_c_in_the_middle_of_a_restart_ends_the_launch_cleanly(ros, small_model):
+    launch = ros.launch(model=small_model)
+    ros.status()
+    launch.node("detector").kill()
+    launch.wait_for("[detector-2]: process started")
+    launch.ctrl_c()
+    assert launch.finish() == 0
+    assert not launch.saying("escalating")
+
+
 def test_a_launch_that_was_suspended_as_a_whole_restarts_nothing(ros, small_model):
     launch, camera = ros.launch(model=small_model), Camera(ros)
     detect(ros, camera)

@@ -13,6 +13,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from std_msgs.msg import Empty
 
+from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
+
 OnMessage = Callable[[bytes, bytes | None], None]  # a message, and its publisher's gid if known
 Unsubscribe = Callable[[], object]
 Subscribe = Callable[[Node, Any, str, OnMessage, QoSProfile], Unsubscribe]
@@ -111,7 +113,8 @@ def _subscribe_on_thread(
 
     def serve() -> None:
         while not closing.is_set():
-            receive(_WAIT_NS)
+            with watched("receiving", FRAME):
+                receive(_WAIT_NS)
 
     def unsubscribe() -> None:
         closing.set()

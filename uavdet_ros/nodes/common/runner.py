@@ -16,8 +16,9 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 
-from uavdet_ros.memory import reuse_freed_memory
+from uavdet_ros.memory import release_freed_memory, reuse_freed_memory
 from uavdet_ros.nodes.common import transport
+from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.restarts import back_off, report_restart
 from uavdet_ros.nodes.common.shutdown import Shutdown
 from uavdet_ros.nodes.supervision import link
@@ -31,17 +32,21 @@ _CLOCK_PAUSE_S = 0.01
 _DRAIN_S = 0.5
 _DRAIN_CALLBACKS = 50  # however slow the machine
 _CALLBACK = Limit(blocked_s=5, total_s=60)
+_TRIM_S = 5.0
 
 
 class Finished(Exception):
     """Raised from a callback when the node's work is done."""
 
 
-def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> None:
+def run_node(
+    make_node: Callable[[], Node], grace_s: float | None = None, keeps_memory: bool = False
+) -> None:
     """Spin a node until it is stopped, then call its close().
 
     A failure or a hang in any thread gives exit status 1. With `grace_s`, the process does not
     outlive a shutdown request by more than that, so leave it out where close() saves something.
+    What a backlog of frames leaves free goes back to the system, unless the node `keeps_memory`.
     """
     shutdown = Shutdown(grace_s, lambda text: get_logger("uavdet").fatal(text))
     reuse_freed_memory(one_heap=True)
@@ -57,6 +62,8 @@ def run_node(make_node: Callable[[], Node], grace_s: float | None = None) -> Non
                 sys.exit(shutdown.status)
             node = make_node()
         report_restart(node)
+        if not keeps_memory:
+            steady_timer(node, _TRIM_S, release_freed_memory)
         link.tell(started=True)
         gc.freeze()  # or each full collection, and the exit, walks every imported module
         try:

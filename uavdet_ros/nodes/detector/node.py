@@ -129,4 +129,5 @@ def _choice(values: Values) -> choice.Choice:
 def main() -> None:
     # OpenVINO imports its model converter if it can, which takes memory that a node never needs.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-    run_node(DetectorNode, STOP_GRACE_S)
+    # It never has a backlog, and faulting its buffers in again would delay a frame.
+    run_node(DetectorNode, STOP_GRACE_S, keeps_memory=True)

@@ -42,14 +42,20 @@ class Monitor:
     def running_s(self) -> float:
         return 0.0 if self._started_s is None else time.monotonic() - self._started_s
 
+    @property
+    def coming_back(self) -> bool:
+        """Whether this is a restart that has yet to reach the node's own code."""
+        return bool(self._history.restarts) and self._pid is None
+
     def poll(self, context: LaunchContext) -> None:
         if self._closed or self._action.return_code is not None:
             return
+        # First, as launch lets Ctrl-C raise KeyboardInterrupt anywhere in its loop.
+        context.asyncio_loop.call_later(TICK_S, self.poll, context)
         self._read_news()
         if pid := self._pid or (self._action.process_details or {}).get("pid"):
             with suppress(OSError):  # it has just ended
                 self._check(pid, context.is_shutdown or self._stopping())
-        context.asyncio_loop.call_later(TICK_S, self.poll, context)
 
     def close(self) -> None:
         self._closed = True
@@ -71,6 +77,8 @@ class Monitor:
         self._frozen_polls = self._frozen_polls + 1 if is_frozen(pid) else 0
         if self._frozen_polls and stopping:
             os.kill(pid, signal.SIGCONT)  # so that it hears the request, and closes its files
+        elif stopping and self.coming_back:
+            os.kill(pid, signal.SIGTERM)  # it may have begun just too late for Ctrl-C
         elif self._frozen_polls >= _FROZEN_POLLS:
             self._kill(pid, "was frozen by a signal")
         elif self._pid and self._quiet_polls > _QUIET_POLLS:

@@ -89,9 +89,11 @@ class _Supervised:
         monitor.close()
         remove_dead_segments()
         status = event.returncode
-        clean = status in (0, -signal.SIGINT, -signal.SIGTERM)
+        stopping = context.is_shutdown or supervisor.stopping
+        # Python exits with status 1 if it is interrupted as it starts.
+        clean = status in (0, -signal.SIGINT, -signal.SIGTERM) or (stopping and monitor.coming_back)
         failure = "" if clean else f"{self._label} {_ending(status)}; see above"
-        if context.is_shutdown or supervisor.stopping or (clean and monitor.finished):
+        if stopping or (clean and monitor.finished):
             return supervisor.on_gone(context, failure, role.essential)
         # The kernel may kill any process for its memory, which says nothing about the set-up.
         bad_start = not (clean or self._history.has_run or status == -signal.SIGKILL)

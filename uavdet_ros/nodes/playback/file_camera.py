@@ -27,6 +27,7 @@ from uavdet_ros.nodes.params.parameters import FILE_CAMERA, SOURCE_VARIABLE
 from uavdet_ros.nodes.playback.bag_sensors import BagSensors
 from uavdet_ros.nodes.playback.player import Player
 from uavdet_ros.nodes.playback.stamper import Stamper
+from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
 from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.images import write_image
 
@@ -117,6 +118,7 @@ class FileCamera(Node):
         self._images.wait_for_all_acked(Duration(nanoseconds=500_000_000))
         self.get_logger().info(f"played {self._player.frames_sent} frames")
 
+    @watched("publishing", FRAME)
     def _send(self, frame: SourceFrame) -> int:
         age_ns = time.monotonic_ns() - (frame.stamp_ns or 0) if self._source.live else 0
         stamp_ns = self._stamper.stamp_ns(now_ns(self), age_ns)
