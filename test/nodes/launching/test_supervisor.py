@@ -106,11 +106,13 @@ def test_a_frozen_companion_is_replaced_and_delays_no_shutdown(ros, small_model)
     assert not launch.saying("escalating")
 
 
-def test_ctrl_c_in_the_middle_of_a_restart_ends_the_launch_cleanly(ros, small_model):
+def test_ctrl_c_in_the_middle_of_a_restart_ends_the_launch_cleanly(ros, small_model, fault):
     launch = ros.launch(model=small_model)
     ros.status()
+    (ros.folder / "sitecustomize.py").write_text("import time; print('starting'); time.sleep(999)")
     launch.node("detector").kill()
-    launch.wait_for("[detector-2]: process started")
+    launch.wait_for("[detector-2] starting")
+    ros.spin_for(0.5)  # launch itself can lose track of a process if it is interrupted while busy
     launch.ctrl_c()
     assert launch.finish() == 0
     assert not launch.saying("escalating")
