@@ -5,7 +5,7 @@ from typing import cast
 
 import av
 
-from uavdet_ros.media.camera_messages.h264 import Continuity
+from uavdet_ros.media.camera_messages.continuity import Continuity
 from uavdet_ros.media.camera_messages.reader import LazyFrame
 from uavdet_ros.perception.frame import MAX_PIXELS, BadFrame, Frame
 from uavdet_ros.wire.header import Header
@@ -17,6 +17,7 @@ _MAX_PREFIX_UNITS = 64
 # NAL unit types, from table 7-1 of each standard.
 _SLICES = {"h264": range(1, 6), "hevc": range(32)}
 _ENTRY_POINTS = {"h264": range(5, 8), "hevc": range(16, 22)}  # in H.264, also a recovery point's
+_IDR = 5  # of H.264
 _HEVC_SEI = (39, 40)
 
 
@@ -58,13 +59,14 @@ class VideoDecoder:
             return []
         self._prefix = []
 
-        broken = self._continuity and not self._continuity.follows(units, packet.header.stamp_ns)
+        data, stamp_ns = _START_CODE.join([b"\0", *units]), packet.header.stamp_ns
+        broken = self._continuity and not self._continuity.follows(data, stamp_ns, _IDR in kinds)
         lost = self._restart() if broken else []
         # Decoding nothing meanwhile lets a machine that fell behind catch up.
         self._entered = self._entered or not kinds.isdisjoint(_ENTRY_POINTS[self._codec])
         if not self._entered:
             return [*lost, self._no_key_frame()]
-        whole = av.Packet(_START_CODE.join([b"\0", *units]))
+        whole = av.Packet(data)
         whole.pts = number = next(self._numbers)
         self._headers[number] = packet.header
         return lost + self._run(whole) + self._give_up_before(number - _MAX_REORDERING)

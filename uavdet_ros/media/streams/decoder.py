@@ -2,7 +2,7 @@
 
 import av
 
-from uavdet_ros.media.streams.frame_numbers import FrameNumbers
+from uavdet_ros.media.frame_numbers import FrameNumbers
 from uavdet_ros.media.streams.link import CodedFrame
 
 # Once flushed, these decoders give nothing until the image is whole again, which also serves

@@ -1,7 +1,7 @@
 import pytest
 from numbered_frames import clip
 
-from uavdet_ros.media.streams.frame_numbers import FrameNumbers
+from uavdet_ros.media.frame_numbers import FrameNumbers
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,11 @@ class FrameNumbers:
         self._width = 0  # in bits; 0 while unknown, or if the stream may skip numbers
         self._reference: int | None = None
 
+    @property
+    def count(self) -> int:
+        """After how many frames the number repeats. While that is unknown, the least possible."""
+        return 1 << max(self._width, 4)
+
     def skipped_before(self, data: bytes) -> bool:
         """Take in a frame or parameter sets. Return whether a reference frame is missing."""
         try:
