@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 from environment import conda
-from environment.steps import ROOT, STATE, SetupError, hold_lock, step
+from environment.steps import ROOT, STATE, hold_lock, optionally, step
 
 PREFIX = STATE / "gazebo"
 # Harmonic, Jazzy's partner. The bindings are Ionic's, which speak the same protocol.
@@ -35,10 +35,4 @@ def main() -> None:
     step(PREFIX / "done", "Gazebo (3 GB)", PACKAGES, lambda: conda.create(PREFIX, *PACKAGES))
 
 
-try:
-    main()
-except (SetupError, OSError) as error:
-    print(f"set-up: Gazebo is left out: {error}")
-except KeyboardInterrupt:
-    print("set-up: interrupted; the next ./run finishes it")
-    sys.exit(130)
+optionally("Gazebo", main)

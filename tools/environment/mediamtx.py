@@ -5,10 +5,8 @@ Where it cannot, the tests that need it say so.
 
 from __future__ import annotations
 
-import sys
-
 from environment import conda
-from environment.steps import STATE, SetupError, hold_lock, step
+from environment.steps import STATE, hold_lock, optionally, step
 
 PREFIX = STATE / "mediamtx"
 # A later release may open a listener that test/helpers/stream_cameras.py does not turn off.
@@ -22,10 +20,4 @@ def main() -> None:
     step(PREFIX / "done", "mediamtx", [PACKAGE], lambda: conda.create(PREFIX, PACKAGE))
 
 
-try:
-    main()
-except (SetupError, OSError) as error:
-    print(f"set-up: mediamtx is left out: {error}")
-except KeyboardInterrupt:
-    print("set-up: interrupted; the next ./run finishes it")
-    sys.exit(130)
+optionally("mediamtx", main)

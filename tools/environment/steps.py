@@ -46,6 +46,17 @@ def step(stamp: Path, title: str, inputs: Iterable[Path | str], work: Callable[[
     return key
 
 
+def optionally(name: str, set_up: Callable[[], None]) -> None:
+    """Set up a program that not every command needs, so that a failure does not stop ./run."""
+    try:
+        set_up()
+    except (SetupError, OSError) as error:
+        print(f"set-up: {name} is left out: {error}")
+    except KeyboardInterrupt:
+        print("set-up: interrupted; the next ./run finishes it")
+        raise SystemExit(130) from None
+
+
 def call(*command: Path | str, env: Mapping[str, str] | None = None) -> str:
     """Run a program and return its standard output. All that it printed is shown if it fails."""
     done = subprocess.run(

@@ -28,15 +28,20 @@ _SLOPE_BASE_M = 2.0
 _PIXEL_SIGMA = 0.1  # of its width: the relief that one sample does not show
 
 
+def import_rasterio() -> Any:
+    try:
+        import rasterio.warp
+    except ImportError as error:
+        raise UavdetError(
+            "terrain needs rasterio; run `sudo apt install python3-rasterio` where ROS comes "
+            "from apt, or else `pip install rasterio`"
+        ) from error
+    return rasterio
+
+
 class Terrain:
     def __init__(self, path: Path) -> None:
-        try:
-            import rasterio
-        except ImportError as error:
-            raise UavdetError(
-                "terrain needs rasterio; run `sudo apt install python3-rasterio` where ROS comes "
-                "from apt, or else `pip install rasterio`"
-            ) from error
+        rasterio = import_rasterio()
         self.path = path.expanduser().absolute()
         if not self.path.is_file():
             raise UavdetError(f"there is no terrain file at {self.path}; give a GeoTIFF")

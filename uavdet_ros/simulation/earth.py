@@ -4,7 +4,7 @@ import numpy as np
 import pymap3d  # type: ignore[import-untyped]
 from numpy.typing import ArrayLike
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.terrain import import_rasterio
 from uavdet_ros.simulation.scenery.relief import Relief
 from uavdet_ros.simulation.scenery.shapes import Floats
 
@@ -24,14 +24,7 @@ def geodetic(position: ArrayLike) -> Floats:
 
 def geotiff(relief: Relief) -> bytes:
     """The ground as a survey would give it: on a projection's grid, in metres above sea level."""
-    try:
-        import rasterio.warp
-    except ImportError as error:
-        raise UavdetError(
-            "the hills need rasterio; run `sudo apt install python3-rasterio` where ROS comes "
-            "from apt, or else `pip install rasterio`"
-        ) from error
-
+    rasterio = import_rasterio()
     # Over so short a way, the projection is linear to a few millimetres.
     latitudes, longitudes, _ = geodetic([(0, 0, 0), (100, 0, 0), (0, 100, 0)]).T
     origin, *axes = np.transpose(

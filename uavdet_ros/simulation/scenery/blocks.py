@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from uavdet_ros.simulation.scenery.shapes import Floats, arc, patch, polar
-from uavdet_ros.simulation.scenery.town import (
-    ON_FOOT,
+from uavdet_ros.simulation.scenery.shapes import (
     PAINT_Z,
-    PARKED,
     PAVING_Z,
     ROAD_Z,
-    SITTING,
-    Town,
+    Floats,
+    arc,
+    patch,
+    polar,
 )
+from uavdet_ros.simulation.scenery.town import ON_FOOT, PARKED, SITTING, Town
 
 BLOCKS_M = (50.0, 90.0)  # from the town's centre
 

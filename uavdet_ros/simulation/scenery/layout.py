@@ -6,19 +6,19 @@ import numpy as np
 
 from uavdet_ros.simulation.scenery import blocks
 from uavdet_ros.simulation.scenery.blocks import BLOCKS_M
-from uavdet_ros.simulation.scenery.shapes import arc, box, crown, patch, polar
-from uavdet_ros.simulation.scenery.textures import surfaces
-from uavdet_ros.simulation.scenery.town import (
+from uavdet_ros.simulation.scenery.shapes import (
     EARTH_Z,
-    ON_FOOT,
     PAINT_Z,
-    PARKED,
     PAVING_Z,
     ROAD_Z,
-    SITTING,
-    TRAFFIC,
-    Town,
+    arc,
+    box,
+    crown,
+    patch,
+    polar,
 )
+from uavdet_ros.simulation.scenery.textures import surfaces
+from uavdet_ros.simulation.scenery.town import ON_FOOT, PARKED, SITTING, TRAFFIC, Town
 
 _CENTRE = np.zeros(2)
 # Distances from the centre.

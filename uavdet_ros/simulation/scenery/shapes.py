@@ -13,6 +13,9 @@ from scipy.spatial import ConvexHull
 
 Floats = NDArray[np.float64]
 
+# Layers of ground, far enough apart for the depth buffer. Roads are at zero.
+EARTH_Z, PAVING_Z, ROAD_Z, PAINT_Z = -0.02, -0.01, 0.0, 0.01
+
 _ARC_STEP_RAD = 0.04
 
 

@@ -4,11 +4,8 @@ import numpy as np
 
 from uavdet_ros.simulation.scenery import shapes
 from uavdet_ros.simulation.scenery.scene import Scene, Tree
-from uavdet_ros.simulation.scenery.shapes import Floats
+from uavdet_ros.simulation.scenery.shapes import PAVING_Z, Floats
 from uavdet_ros.simulation.scenery.textures import STOREY_M, TILES, WALLS
-
-# Layers of ground, far enough apart for the depth buffer. Roads are at zero.
-EARTH_Z, PAVING_Z, ROAD_Z, PAINT_Z = -0.02, -0.01, 0.0, 0.01
 
 TRAFFIC = {"car": 0.72, "van": 0.12, "truck": 0.08, "bus": 0.08}
 PARKED = {"car": 0.9, "van": 0.1}
