@@ -117,7 +117,7 @@ def _anywhere(recipe: Recipe) -> Recipe:
         degrade=0.08,
         invert=0.25,
         figures=0.12,
-        figures_alone=0.6,
+        figures_alone=0.3,
         hard_negatives=0.1,
     )
 
@@ -133,6 +133,7 @@ def _thermal(recipe: Recipe) -> Recipe:
         degrade=0.1,
         grey=1.0,
         invert=0.3,
+        figures_alone=0.6,
         hard_negatives=0.15,
     )
 
@@ -141,7 +142,7 @@ RECIPES = {
     "uavdet": Recipe(),
     "uavdet-cpu": _CPU,
     "anywhere": _anywhere(Recipe()),
-    "anywhere-cpu": replace(_anywhere(_CPU), batch=16, zoom=(0.7, 1.3)),
+    "anywhere-cpu": replace(_anywhere(_CPU), batch=16, zoom=(0.7, 1.2)),
     "thermal": replace(_thermal(Recipe()), crop=512),
     "thermal-cpu": replace(_thermal(_CPU), batch=20, crop=256),
     "yolov8": _YOLOV8,

@@ -22,9 +22,9 @@ MIN_VISIBLE = 0.4  # of a box's area; a smaller remnant is neither object nor ba
 MIN_SIDE_PX = 1.5
 PASTED_OBJECTS = 8
 QUARTER_TURNS = (1, 1, 2, 3, 3)
-SMALLEST_FIGURE_PX = 18
-# A smaller figure with no colour is a blob, and would teach that every lamp is a person.
-SMALLEST_WARM_FIGURE_PX = 44
+# A smaller figure is only a blob, and would teach that every stone or lamp is a person.
+SMALLEST_FIGURE_PX, SMALLEST_WARM_FIGURE_PX = 32, 44
+STONE_PX, MAX_STONES = (7, 30), 6
 
 
 @dataclass(frozen=True)
@@ -164,15 +164,20 @@ class Cropper:
         return crop
 
     def _add_figures(self, rng: Generator, crop: Crop) -> Crop:
-        """Draw some people and some rocks, of about one size, where they cover no label."""
+        """Draw people and rocks of about one size, and some stones, where they cover no label."""
         side, heat = self._recipe.crop, is_grey(crop.pixels)
         view = figures.View.random(rng, heat)
         least_px = min(SMALLEST_WARM_FIGURE_PX if heat else SMALLEST_FIGURE_PX, side / 2)
         usual_px = least_px * (0.65 * side / least_px) ** rng.random() ** 1.5
         room_for = int(np.clip(side / usual_px / 1.5, 1, 4))
         people, lumps = rng.integers(1, room_for + 1), rng.integers(room_for + 2)
-        for is_person in [False] * lumps + [True] * people:
-            size_px = usual_px * log_uniform(rng, 0.8 if is_person else 0.5, 1.25)
+        # Without colour, a stone cannot be told from a distant person.
+        stones = 0 if heat else rng.integers(MAX_STONES + 1)
+        for is_person, size_px in (
+            *((False, log_uniform(rng, *STONE_PX)) for _ in range(stones)),
+            *((False, usual_px * log_uniform(rng, 0.5, 1.25)) for _ in range(lumps)),
+            *((True, usual_px * log_uniform(rng, 0.8, 1.25)) for _ in range(people)),
+        ):
             sprite = (figures.person if is_person else figures.lump)(rng, size_px, view)
             corners = rng.uniform(-sprite.xyxy[:2] + 1, side - sprite.xyxy[2:], (6, 2))
             taken = np.concatenate([crop.xyxy, crop.ignored_xyxy])
