@@ -62,8 +62,10 @@ def test_a_calibration_file_serves_raw_and_rectified_images(tmp_path):
     [
         (FILE.replace("image_width", "width"), "it lacks 'image_width'"),
         (FILE.replace("1e3", "0"), "not calibrated"),
-        (FILE.replace("1e3, ", ""), "reshape"),
-        ("", "cannot use"),
+        (FILE.replace("1e3, ", ""), "8 numbers, not 9"),
+        (FILE.replace("1280", "0"), "impossible"),
+        (FILE.replace("1280", ".inf"), "impossible"),
+        ("", "it has no keys"),
         ("{", "cannot use"),
     ],
 )

@@ -116,9 +116,26 @@ def test_where_take_off_is_not_covered_the_rangefinder_ties_the_file_or_else_the
     assert placed(view, places).covariance[0, 2, 2] > 20**2
 
 
+def test_a_rangefinder_that_contradicts_the_file_widens_the_ellipse(tmp_path):
+    terrain = Terrain(write_terrain(tmp_path / "t.tif"))
+    view, _ = over(terrain, camera(45, (0, 0, 70)), measured=np.array([0, 0, -12.0]))
+    assert placed(view, on_hills(ahead(30))).covariance[0, 2, 2] > 8**2
+
+
+def test_a_hole_under_the_aircraft_does_not_cost_the_rest(tmp_path):
+    def holed(east, north):
+        return np.where(np.hypot(east - 50, north) < 15, np.nan, hills(east, north))
+
+    view, _ = over(
+        Terrain(write_terrain(tmp_path / "t.tif", heights=holed)), camera(45, (50, 0, 70))
+    )
+    places = on_hills(np.array([(110.0, 0, 0)]))
+    np.testing.assert_allclose(placed(view, places).position, places, atol=0.15)
+
+
 def test_off_the_file_the_ground_is_level_and_that_is_said(tmp_path):
     view, doubt = over(Terrain(write_terrain(tmp_path / "t.tif")), camera(45, (3000, 0, 40)))
-    assert "no height under the aircraft" in doubt and view.ground.z == 0
+    assert "no heights near the aircraft" in doubt and view.ground.z == 0
 
 
 @pytest.mark.filterwarnings("ignore:Use `@`")

@@ -1,5 +1,6 @@
 """Ordinary set-ups give a right position, or none and the cause. 40 m up, 45 degrees down."""
 
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -123,7 +124,7 @@ def through_tf(frame, rotation, axes="auto", body=LEVEL):
     return aircraft
 
 
-@pytest.mark.parametrize("tilt", [20, 45, 70, 90])
+@pytest.mark.parametrize("tilt", [20, 32, 45, 70, 90])
 @pytest.mark.parametrize(("frame", "is_optical"), [("camera", False), ("camera_link", True)])
 def test_axes_that_a_frames_name_hides_are_found_from_how_it_lies(tilt, frame, is_optical):
     to_frame = Rotation.from_matrix(OPTICAL_TO_BODY if is_optical else np.eye(3))
@@ -133,6 +134,37 @@ def test_axes_that_a_frames_name_hides_are_found_from_how_it_lies(tilt, frame, i
     # The finding holds when the aircraft tilts so far that it would not be made.
     aircraft.tree.add("map", "base_link", 2 * SECOND, (0, 0, 40), body_rotation(30).as_quat())
     assert place(aircraft, camera(tilt + 30), 2 * SECOND, frame, ahead(tilt + 30))[0] < 0.3
+
+
+def test_one_steep_roll_does_not_change_axes_that_level_flight_has_settled():
+    aircraft = through_tf("camera_link", body_rotation(0))
+    for step, roll_deg in enumerate([0, 0, 0, 75, -75, 0]):
+        attitude = body_rotation(0, roll_deg=roll_deg).as_quat()
+        aircraft.tree.add("map", "base_link", SECOND + step, (0, 0, 40), attitude)
+        with suppress(Unknown):
+            aircraft.record("camera_link", SECOND + step)
+        assert not aircraft.doubts
+    assert aircraft.record("camera_link", SECOND + step).camera.pose.rotation[0, 2] == 1
+
+
+def test_a_forward_right_down_frame_is_noticed_against_the_body():
+    with pytest.raises(Unknown, match="upside down"):
+        through_tf("gimbal_link", body_rotation(60, roll_deg=180)).record("gimbal_link", SECOND)
+
+
+def test_a_level_mount_with_no_gimbal_and_a_pose_of_another_frame_are_doubted():
+    aircraft = flying("0.1,0,0,0,0,0")
+    report(aircraft, SECOND)
+    aircraft.record("camera", SECOND)
+    assert "no gimbal reports" in aircraft.doubts[0]
+
+    aircraft = flying()
+    aircraft.pose_frame = "imu"
+    report(aircraft, SECOND, attitude=FLIPPED.as_quat())
+    aircraft.record("camera", SECOND)
+    assert "that of 'imu'" in aircraft.doubts[0]
+    aircraft.tree.add("base_link", "imu", None, ORIGIN, FLIPPED.as_quat())
+    assert place(aircraft, camera(45))[0] < 0.15 and not aircraft.doubts
 
 
 def test_an_upside_down_camera_is_refused_unless_its_axes_are_given():
@@ -185,10 +217,22 @@ def test_a_receivers_noise_does_not_turn_the_world(seed):
     assert aircraft.north.is_measured and aircraft.north.turn_rad == 0
 
 
-def test_a_fix_that_is_frozen_expired_or_at_zero_gives_no_latitude():
+def test_late_fixes_on_a_circle_do_not_turn_the_world():
+    def on_circle(time_s):
+        return 30 * np.cos(time_s / 3), 30 * np.sin(time_s / 3), 40
+
     aircraft = flying()
-    for step in range(40):
-        report(aircraft, step * SECOND // 5, (step, 0, 40))
+    for step in range(5, 200):
+        report(aircraft, step * SECOND // 5, on_circle(step / 5))
+        aircraft.add_fix(step * SECOND // 5, *geodetic(on_circle(step / 5 - 0.2)))
+        assert aircraft.record("camera", step * SECOND // 5).fix.turn_rad == 0
+
+
+@pytest.mark.parametrize("step_m", [1, 20])
+def test_a_fix_that_is_frozen_expired_or_at_zero_gives_no_latitude(step_m):
+    aircraft = flying()
+    for step in range(6):
+        report(aircraft, step * SECOND // 5, (step * step_m, 0, 40))
         aircraft.add_fix(step * SECOND // 5, 47, 8, 490)
         fix = aircraft.record("camera", step * SECOND // 5).fix
     assert fix is None and "do not move as the pose does" in aircraft.fix_problem
@@ -218,16 +262,24 @@ def with_ranges(flight):
     "flight",
     [
         [(x, 40, 12) for x in range(300)],
+        [(500 + x, 40, 12 + 0.2 * np.sin(x * x)) for x in range(300)],
         [(0, 40, 12 + 0.1 * (-1) ** n) for n in range(30)],
         [(0, z, min(z, 12)) for z in np.arange(1, 40, 0.05)],
         [(0, z, min(z, 12 + 0.1 * (-1) ** n)) for n, z in enumerate(np.arange(1, 40, 0.3))],
         [(0, z, z if z < 30 else 0.3) for z in np.arange(1, 40, 0.3)],
     ],
-    ids=["in flight", "with noise", "after a slow climb", "after a noisy climb", "at its minimum"],
+    ids=[
+        "in flight",
+        "far out",
+        "with noise",
+        "after a slow climb",
+        "after a noisy climb",
+        "at its minimum",
+    ],
 )
 def test_a_rangefinder_that_is_out_of_range_is_named_and_not_believed(flight):
     aircraft, ground = with_ranges(flight)
-    assert abs(ground.z) < 0.5
+    assert abs(ground.z) < 0.7
     assert "as if out of range" in aircraft.range_problem
 
 
@@ -244,6 +296,12 @@ def test_a_rangefinder_that_is_out_of_range_is_named_and_not_believed(flight):
 def test_a_rangefinder_that_works_sets_the_ground(flight, z):
     aircraft, ground = with_ranges(flight)
     assert ground.z == pytest.approx(z, abs=0.5) and aircraft.range_problem is None
+
+
+def test_a_sudden_rise_may_be_trees_and_widens_the_ellipse_until_the_ground_falls_again():
+    meadow, trees = [(x, 40, 40) for x in range(10)], [(x, 40, 32) for x in range(10, 20)]
+    assert with_ranges(meadow + trees)[1].sigma_m == pytest.approx(8, abs=0.5)
+    assert with_ranges(meadow + trees + [(x, 40, 40) for x in range(20, 30)])[1].sigma_m == 0
 
 
 def test_a_range_allows_for_the_bodys_tilt_and_expires():

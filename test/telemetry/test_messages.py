@@ -44,6 +44,7 @@ def px4(send):
         send("px4_msgs/msg/VehicleGlobalPosition", **times, lat=47, lon=8, alt_ellipsoid=490)
         send("px4_msgs/msg/VehicleLocalPosition", **times, dist_bottom=35, dist_bottom_valid=True)
         gimbal = {"timestamp": NOW_US, "q": wxyz(0, -45), "device_flags": LOCKED}
+        gimbal["failure_flags"] = changes.pop("failure_flags", 4)
         send("px4_msgs/msg/GimbalDeviceAttitudeStatus", **gimbal)
 
     return fly
@@ -64,6 +65,9 @@ def test_px4_without_north_or_an_estimate(aircraft, px4, send):
     px4(position=(np.nan, np.nan, -40))
     with pytest.raises(Unknown, match="PX4 has no estimate"):
         aircraft.record("camera", NOW_NS)
+    px4(failure_flags=32)
+    with pytest.raises(Unknown, match="the gimbal reports a failure"):
+        aircraft.record("camera", NOW_NS)
     px4()
     send("px4_msgs/msg/VehicleGlobalPosition", lat_lon_valid=False)
     assert aircraft.record("camera", NOW_NS).fix is None and "no valid" in aircraft.fix_problem
@@ -78,7 +82,7 @@ def test_a_poses_frame_says_whose_it_is(aircraft, send, frame, world, altitude):
     pose = Fields(position=Fields(x=0, y=0, z=40), orientation=Fields(x=0, y=0, z=0, w=1))
     send("geometry_msgs/msg/PoseStamped", header=header(frame), pose=pose)
     q = Fields(**dict(zip("wxyz", wxyz(90, -90), strict=True)))
-    send("mavros_msgs/msg/GimbalDeviceAttitudeStatus", q=q, flags=LOCKED)
+    send("mavros_msgs/msg/GimbalDeviceAttitudeStatus", q=q, flags=LOCKED, failure_flags=0)
     place = {"latitude": 47, "longitude": 8, "altitude": 490}
     send("fix", header=header("base_link"), status=Fields(status=0), **place)
     record = aircraft.record("camera", NOW_NS)

@@ -65,8 +65,16 @@ def read_calibration(path: Path, rectified: bool) -> Lens:
             raise OSError("there is no such file, or it is over 64 KiB")
         stored = yaml.safe_load(path.read_bytes())
 
+        if not isinstance(stored, dict):
+            raise ValueError("it has no keys")
+        if not all(0 < stored[key] < 2**16 for key in ("image_width", "image_height")):
+            raise ValueError("its image_width or image_height is impossible")
+
         def numbers(key: str) -> list[float]:
-            return [float(each) for each in stored[key]["data"]]
+            values, rows, columns = (stored[key][part] for part in ("data", "rows", "cols"))
+            if len(values) != rows * columns:
+                raise ValueError(f"its {key} has {len(values)} numbers, not {rows * columns}")
+            return [float(each) for each in values]
 
         info = SimpleNamespace(
             k=numbers("camera_matrix"),

@@ -78,7 +78,7 @@ class Terrain:
     def around(
         self, fix: Fix, camera: Floats, lift_m: float, level: LevelGround
     ) -> "Slopes | None":
-        """Return the ground in view of a camera, or None if the file has none under it.
+        """Return the ground in view of a camera, or None if the file has none near it.
 
         `lift_m` turns the file's heights into the world's. `level` serves where the file ends.
         """
@@ -92,10 +92,9 @@ class Terrain:
             or np.abs(window.offset(fix, camera)).max() > window.radius_m / 4
         ):
             window = self._window = self._read(fix, camera, radius_m)
-        z = window.height_at(fix, camera) + lift_m
-        if math.isnan(z):
-            return None
-        return Slopes(window, fix, lift_m, level._replace(z=z, known_at=tuple(camera[:2])))
+        if math.isfinite(z := window.height_at(fix, camera) + lift_m):
+            level = level._replace(z=z, known_at=tuple(camera[:2]))
+        return Slopes(window, fix, lift_m, level) if math.isfinite(window.lowest + lift_m) else None
 
     def close(self) -> None:
         self._file.close()
@@ -196,7 +195,7 @@ class Slopes(NamedTuple):
     window: _Window
     fix: Fix
     lift_m: float
-    level: LevelGround  # through the ground under the camera
+    level: LevelGround  # through the ground under the camera, if the file has that
 
     @property
     def z(self) -> float:

@@ -57,6 +57,7 @@ class Aircraft:
         self.world_frame = world_frame.lstrip("/")
         self.tree, self.north = TransformTree(), North()
         self.faces_north = True  # False: unknown until measured
+        self.pose_frame = BODY_FRAME  # whose pose the source gives
         self.ground_z = 0.0  # at the world's origin
         self.fix_problem: str | None = None  # these three are as of the latest record
         self.range_problem: str | None = None
@@ -134,13 +135,26 @@ class Aircraft:
         take_off = np.array([0, 0, self.ground_z]) if self._take_off is None else self._take_off
         self._take_ranges(frame, stamp_ns, take_off)
         fix, rangefinder = self._fix_at(frame, stamp_ns), self._rangefinder
+        if self.tree.path(self.pose_frame, BODY_FRAME) is None:
+            self.doubts.append(
+                f"the pose is that of {self.pose_frame!r}, which is taken for the body, with x "
+                f"forward and z up; join it to {BODY_FRAME} in TF"
+            )
+        if self._mount and not (self._is_aimed or self._uses_gimbal):
+            self.doubts.append(
+                "no gimbal reports and camera_mount's angles are 0, so the camera is taken to look "
+                "straight ahead; give a pitch of 0.1 if it does"
+            )
         self.doubts += filter(None, (self._axes.correction, self._beam_doubt))
-        return PoseRecord(camera, fix, take_off, rangefinder.point, rangefinder.doubt_m)
+        return PoseRecord(camera, fix, take_off, rangefinder.point, rangefinder.sigma_m)
+
+    @property
+    def _is_aimed(self) -> bool:
+        return self._mount is not None and not np.array_equal(self._mount.rotation, np.eye(3))
 
     @property
     def _uses_gimbal(self) -> bool:
-        is_aimed = self._mount and not np.allclose(self._mount.rotation, np.eye(3))
-        return not is_aimed and bool(self._gimbal.readings or "gimbal" in self._refused)
+        return not self._is_aimed and bool(self._gimbal.readings or "gimbal" in self._refused)
 
     def _moving(self, frame: str) -> list[Series]:
         gimbal = [self._gimbal.readings] * self._uses_gimbal
@@ -151,7 +165,10 @@ class Aircraft:
     def _body(self, stamp_ns: int) -> Estimate:
         if not self._source:
             return self.tree.at(self.world_frame, BODY_FRAME, stamp_ns)
-        return self._position.position_at(stamp_ns).then(self._attitude.attitude_at(stamp_ns))
+        pose = self._position.position_at(stamp_ns).then(self._attitude.attitude_at(stamp_ns))
+        if self.tree.path(self.pose_frame, BODY_FRAME) is None:
+            return pose
+        return pose.then(self.tree.at(self.pose_frame, BODY_FRAME, stamp_ns))
 
     def _camera(self, frame: str, stamp_ns: int) -> Estimate:
         if self._mount or self._uses_gimbal:
@@ -178,7 +195,8 @@ class Aircraft:
                 "horizon; give pose_topic or mavlink_url, which read the gimbal's flags"
             )
         camera = self._frame(frame, stamp_ns)
-        rotation = self._axes.optical(frame, camera.pose.rotation)
+        body = self._body(stamp_ns).pose.rotation if self._source or BODY_FRAME in path[1] else None
+        rotation = self._axes.optical(frame, camera.pose.rotation, body)
         return camera._replace(pose=Pose(rotation, camera.pose.position))
 
     def _frame(self, frame: str, stamp_ns: int) -> Estimate:
@@ -203,7 +221,7 @@ class Aircraft:
             with suppress(Unknown):
                 fix = Fix(self._sensor(reading, camera_frame).position, *reading.value)
                 self._fix = reading._replace(value=fix)
-                self.north.add(fix)
+                self.north.add(fix, reading.stamp_ns)
         newest = self._fix or reading or (self._fixes[-1] if self._fixes else None)
         self.fix_problem = self._refused.get("fix")
         if newest and abs(age_ns := stamp_ns - newest.stamp_ns) > FIX_EXPIRES_NS:
@@ -230,9 +248,11 @@ class Aircraft:
                     point = pose.position - (0, 0, reading.value * sine)
                     self._rangefinder.add(reading.value, point, take_off)
                     self._range_ns = reading.stamp_ns
-        self.range_problem = self._refused.get("range")
+        self.range_problem = None
+        if "range" in self._refused:  # an honest "out of range" is no fault
+            return
         if self._range_ns is not None and abs(stamp_ns - self._range_ns) > RANGE_EXPIRES_NS:
-            self.range_problem = self.range_problem or "the rangefinder's readings have stopped"
+            self.range_problem = "the rangefinder's readings have stopped"
         elif self._rangefinder.doubt:
             self.range_problem = f"the rangefinder {self._rangefinder.doubt}, as if out of range"
 

@@ -12,6 +12,7 @@ import numpy as np
 from uavdet_ros.tracking.state import Floats
 
 Input = Literal["pose", "gimbal", "fix", "range"]
+_HARMLESS_TO_ATTITUDE = 1 | 2 | 4 | 512  # at the limit of an axis, or without a manager
 
 
 class Inputs(Protocol):
@@ -35,6 +36,12 @@ class Inputs(Protocol):
 
     def refuse(self, kind: Input, cause: str) -> None:
         """Withdraw an input that its source calls invalid, until its next reading is added."""
+
+
+def gimbal_failure(failure_flags: int) -> str | None:
+    """Return what in MAVLink's GIMBAL_DEVICE_ERROR_FLAGS makes the attitude untrustworthy."""
+    failures = failure_flags & ~_HARMLESS_TO_ATTITUDE
+    return f"the gimbal reports a failure (flags {failures:#x})" if failures else None
 
 
 def ned_to_enu(position: Sequence[float]) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from pymavlink.dialects.v20.ardupilotmega import MAVLink_message as Message
 
-from uavdet_ros.telemetry.inputs import Input, Inputs, attitude_from_ned
+from uavdet_ros.telemetry.inputs import Input, Inputs, attitude_from_ned, gimbal_failure
 from uavdet_ros.telemetry.mavlink_clock import BootClock
 from uavdet_ros.telemetry.mavlink_world import World, is_place
 from uavdet_ros.tracking.state import Floats
@@ -18,12 +18,6 @@ _REPORT_S = 5.0
 _STAND_IN_S = 1.0
 _REVISION_NS = 100_000_000
 _INVALID_SIGNAL = 1
-_HARMLESS_TO_ATTITUDE = (
-    mavlink.GIMBAL_DEVICE_ERROR_FLAGS_AT_ROLL_LIMIT
-    | mavlink.GIMBAL_DEVICE_ERROR_FLAGS_AT_PITCH_LIMIT
-    | mavlink.GIMBAL_DEVICE_ERROR_FLAGS_AT_YAW_LIMIT
-    | mavlink.GIMBAL_DEVICE_ERROR_FLAGS_NO_MANAGER
-)
 # ArduPilot's EKF_STATUS_REPORT has the same bits.
 _ABSOLUTE = mavlink.ESTIMATOR_POS_HORIZ_ABS
 _ANY_POSITION = _ABSOLUTE | mavlink.ESTIMATOR_POS_HORIZ_REL
@@ -127,8 +121,8 @@ class Readings:
         if stopped:
             clock = BootClock()
             clock.observe(boot_ns, arrival_ns)
-        if failures := message.failure_flags & ~_HARMLESS_TO_ATTITUDE:
-            self._refuse("gimbal", f"the gimbal reports a failure (flags {failures:#x})")
+        if failure := gimbal_failure(message.failure_flags):
+            self._refuse("gimbal", failure)
         elif not _is_rotation(message.q):
             self._refuse("gimbal", "the gimbal reports no valid attitude")
         else:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from uavdet_ros.telemetry.aircraft import BODY_FRAME, VERTICAL, Aircraft
-from uavdet_ros.telemetry.inputs import attitude_from_ned, ned_to_enu
+from uavdet_ros.telemetry.inputs import attitude_from_ned, gimbal_failure, ned_to_enu
 
 _STATUS_FIX = 0  # sensor_msgs/NavSatStatus; below it are no fix and unknown
 _POSE_FRAME_NED, _POSE_FRAME_FRD = 1, 2
@@ -71,6 +71,8 @@ class MessageReader:
         if frame and not self._is_ardupilot:
             aircraft.world_frame = frame
             aircraft.faces_north = frame.rpartition("/")[2] == "map"  # as REP 105 has it
+        child = getattr(message, "child_frame_id", "").lstrip("/")
+        aircraft.pose_frame = BODY_FRAME if child.endswith(BODY_FRAME) else child or BODY_FRAME
         p, q, stamp_ns = pose.position, pose.orientation, self.stamp_ns(message)
         aircraft.add_position(stamp_ns, (p.x, p.y, p.z))
         aircraft.add_attitude(stamp_ns, (q.x, q.y, q.z, q.w))
@@ -103,11 +105,17 @@ class MessageReader:
             self._aircraft.add_range(_px4_stamp_ns(message), message.dist_bottom, VERTICAL)
 
     def _px4_gimbal(self, message: Any) -> None:
-        self._aircraft.add_gimbal(_px4_stamp_ns(message), message.q, message.device_flags)
+        self._gimbal(message, _px4_stamp_ns(message), message.q, message.device_flags)
 
     def _mavros_gimbal(self, message: Any) -> None:
         q = message.q  # its stamp comes from the gimbal's own time since boot
-        self._aircraft.add_gimbal(self._now_ns(), (q.w, q.x, q.y, q.z), message.flags)
+        self._gimbal(message, self._now_ns(), (q.w, q.x, q.y, q.z), message.flags)
+
+    def _gimbal(self, message: Any, stamp_ns: int, wxyz: Any, flags: int) -> None:
+        if failure := gimbal_failure(message.failure_flags):
+            self._aircraft.refuse("gimbal", failure)
+        else:
+            self._aircraft.add_gimbal(stamp_ns, wxyz, flags)
 
 
 def _px4_stamp_ns(message: Any) -> int:

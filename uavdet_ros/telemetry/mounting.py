@@ -16,7 +16,9 @@ ROLL_LOCK, PITCH_LOCK, YAW_LOCK, YAW_IN_VEHICLE_FRAME, YAW_IN_EARTH_FRAME = 4, 8
 
 _FARTHEST_M = 100
 # Sines. An aircraft's own bank and pitch must stay within these.
-_ON_ITS_SIDE, _UPSIDE_DOWN, _SKYWARD, _LEVEL = 0.9, 0.62, 0.3, 0.35
+_ON_ITS_SIDE, _UPSIDE_DOWN, _SKYWARD = 0.9, 0.62, 0.3
+_LEVEL, _ASKEW = 0.35, 0.7
+_VOTES = 50  # frames that must lie the other way before a settled choice of axes changes
 
 
 def parse_mount(text: str) -> Pose:
@@ -71,34 +73,39 @@ class FrameAxes:
     def __init__(self, told: str) -> None:
         self.correction: str | None = None
         self._told = told
-        self._found: dict[str, bool] = {}
+        self._votes = 0  # against the axes that the name suggests
 
-    def optical(self, frame: str, rotation: Floats) -> Floats:
+    def optical(self, frame: str, rotation: Floats, body: Floats | None) -> Floats:
         """Return the optical frame's rotation, or raise if no camera would be flown so."""
-        readings = {False: rotation, True: rotation @ OPTICAL_TO_BODY}  # by "is a body's"
+        readings = {"optical": rotation, "body": rotation @ OPTICAL_TO_BODY}
         if self._told != "auto":
-            return readings[self._told == "body"]
-        is_body = self._found.get(frame, "link" in frame and "optical" not in frame)
-        right, down, forward = readings[is_body][2]
-        if abs(right) < _ON_ITS_SIDE and down < _UPSIDE_DOWN and forward < _SKYWARD:
-            return readings[is_body]
-        state = (
-            "look at the sky"
-            if forward >= _SKYWARD
-            else "be upside down"
-            if down >= _UPSIDE_DOWN
-            else "be rolled on its side"
-        )
-        right, down, forward = readings[not is_body][2]
-        is_open = frame not in self._found and "optical" not in frame
-        if is_open and max(abs(right), down, forward) < _LEVEL:
-            self._found[frame], axes = not is_body, "optical" if is_body else "body"
+            return readings[self._told]
+        named = "body" if "link" in frame and "optical" not in frame else "optical"
+        [other] = set(readings) - {named}
+        leans = {axes: max(abs(each[2, 0]), *each[2, 1:]) for axes, each in readings.items()}
+        if leans[named] < _LEVEL or "optical" in frame:
+            self._votes = max(self._votes - 1, -_VOTES)
+        elif leans[other] < _LEVEL and leans[named] > _ASKEW:
+            self._votes = min(self._votes + 1, _VOTES)
+        self.correction = None
+        if self._votes > 0:
             self.correction = (
-                f"by its name, the frame {frame!r} would have the camera {state}, so it is taken "
-                f"to have {axes} axes; give camera_axes:={axes} if that is right"
+                f"with the axes that its name suggests, the frame {frame!r} is not upright, so it "
+                f"is taken to have {other} axes; give camera_axes:={other} if that is right"
             )
-            return readings[not is_body]
-        raise Unknown(
-            f"TF has the camera {state}; correct the pose of {frame!r}, or give camera_axes if "
-            "it really is mounted so"
-        )
+        chosen = readings[other if self.correction else named]
+        right, down, forward = chosen[2]
+        # Less is needed where the aircraft's own tilt is known not to be the reason.
+        inverted = body is not None and min(down, body[:, 2] @ chosen[:, 1]) > _LEVEL
+        faults = {
+            "look at the sky": forward >= _SKYWARD,
+            "be upside down": down >= _UPSIDE_DOWN or inverted,
+            "be rolled on its side": abs(right) >= _ON_ITS_SIDE,
+        }
+        for fault, is_so in faults.items():
+            if is_so:
+                raise Unknown(
+                    f"TF has the camera {fault}; correct the pose of {frame!r}, or give "
+                    "camera_axes if it really is mounted so"
+                )
+        return chosen

@@ -15,7 +15,7 @@ EXPIRES_NS = 1_500_000_000
 _JUMP_NS = 500_000_000
 _HELD_NS, _MOST_HELD = 10_000_000_000, 10_000
 # How fast an aircraft strays from a steady course while nothing is heard of it.
-_ACCELERATION_M_S2, _TURN_DEG_S = 2.0, 6.0
+_ACCELERATION_M_S2, _TURN_DEG_S = 4.0, 15.0
 
 
 class Unknown(UavdetError):
@@ -93,11 +93,14 @@ class Series:
     def attitude_at(self, stamp_ns: int) -> Estimate:
         first, second, share, unheard_s = self._around(stamp_ns)
         rotation = Rotation.from_quat(first)
+        turn_deg = 0.0
         if share:
             turn = (rotation.inv() * Rotation.from_quat(second)).as_rotvec()
             rotation = rotation * Rotation.from_rotvec(turn * share)
+            # A turn between two readings may have come at any moment, and may not go on.
+            turn_deg = np.degrees(np.linalg.norm(turn)) * min(abs(share), abs(share - 1))
         pose = Pose(rotation.as_matrix(), IDENTITY.pose.position)
-        return Estimate(pose, attitude_sigma_deg=_TURN_DEG_S * unheard_s)
+        return Estimate(pose, attitude_sigma_deg=float(np.hypot(_TURN_DEG_S * unheard_s, turn_deg)))
 
     def _around(self, stamp_ns: int) -> tuple[Floats, Floats, float, float]:
         """Return two values, the stamp's share of the way between them, and its time from them."""

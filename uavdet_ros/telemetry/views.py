@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from uavdet_ros.geolocation.ground import Ground, LevelGround
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.geolocation.terrain import Terrain
@@ -39,8 +41,11 @@ def _on_terrain(
             "the ellipsoid, as the fix's are; give a file that covers it"
         )
     if slopes := terrain.around(fix, camera, lift_m, level._replace(sigma_m=sigma_m)):
+        if (point := record.measured_ground) is not None:  # the two may contradict each other
+            gap_m = np.nan_to_num(abs(slopes.window.height_at(fix, point) + lift_m - point[2]))
+            slopes = slopes._replace(level=slopes.level._replace(sigma_m=max(sigma_m, gap_m)))
         return slopes, doubt
     return level, (
-        f"the terrain {terrain.path.name} has no height under the aircraft or at its take-off "
-        "point, so the ground is taken to be level"
+        f"the terrain {terrain.path.name} has no heights near the aircraft, or none at its "
+        "take-off point, so the ground is taken to be level"
     )

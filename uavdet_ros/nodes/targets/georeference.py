@@ -91,7 +91,9 @@ class Georeference:
             cause = (
                 self.aircraft.range_problem or f"no valid Range on {self._values['range_topic']}"
             )
-            self.doubts.append(f"{cause}, so the ground is at ground_z_m")
+            self.doubts.append(
+                cause if self._terrain else f"{cause}, so the ground is at ground_z_m"
+            )
         elif record and self.aircraft.range_problem and not self._terrain:
             self.doubts.append(f"{self.aircraft.range_problem}; the last known ground is used")
         if lens is None or record is None:
@@ -106,7 +108,7 @@ class Georeference:
         if view.height_m <= 0:
             self.missing.append(
                 f"the camera is {-view.height_m:.1f} m under the ground; "
-                "check ground_z_m, and that z is up in world_frame"
+                "if it is flying, check ground_z_m, any terrain, and that z is up in world_frame"
             )
         return view
 
@@ -123,12 +125,14 @@ class Georeference:
         return source.problem if source else None
 
     @property
-    def correction(self) -> str | None:
+    def remark(self) -> str | None:
         if turn_deg := math.degrees(self.aircraft.north.turn_rad):
             return (
                 f"{self.aircraft.world_frame!r} is turned {turn_deg:.0f} degrees from north, "
                 "which latitude and longitude allow for"
             )
+        if self.fix and not self.aircraft.north.is_measured:
+            return "north is assumed until the aircraft has flown some 10 m"
         return None
 
     def figures(self) -> dict[str, str]:

@@ -156,7 +156,7 @@ class TargetsNode(Node):
             values["work_ms"] = f"{median(self._work_ms):.2f}"
         report = HealthReport([Problem(Level.WARN, text) for text in texts], values)
         self._diagnostics.publish(
-            report, "; ".join(filter(None, ("tracking", georeference.correction)))
+            report, "; ".join(filter(None, ("tracking", georeference.remark)))
         )
 
 
