@@ -117,7 +117,10 @@ def test_label_files_are_matched_by_stamp(tmp_path):
         ({"cameras": ("/left", "/right")}, "image topic: /left, /right"),
         ({"topics": {"/truth": {7: CAR}}}, "no stamp on /truth is a frame's"),
         ({"topics": {"/truth": TRUTH}, "names": ["3"]}, "class lists do not correspond"),
-        ({"topics": {"/truth": TRUTH}, "cameras": ()}, "no Image or CompressedImage topic"),
+        (
+            {"topics": {"/truth": TRUTH}, "cameras": ()},
+            "no Image or CompressedImage or FFMPEGPacket or CompressedVideo topic",
+        ),
     ],
 )
 def test_a_bag_that_cannot_be_scored_is_refused(tmp_path, contents, cause):

@@ -301,6 +301,8 @@ def test_a_rangefinder_that_works_sets_the_ground(flight, z):
 def test_a_sudden_rise_may_be_trees_and_widens_the_ellipse_until_the_ground_falls_again():
     meadow, trees = [(x, 40, 40) for x in range(10)], [(x, 40, 32) for x in range(10, 20)]
     assert with_ranges(meadow + trees)[1].sigma_m == pytest.approx(8, abs=0.5)
+    wood = [(x, 40, 20 + 1.5 * np.sin(x)) for x in range(10, 80)]
+    assert with_ranges(meadow + wood)[1].sigma_m > 12
     assert with_ranges(meadow + trees + [(x, 40, 40) for x in range(20, 30)])[1].sigma_m == 0
 
 

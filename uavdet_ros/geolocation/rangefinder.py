@@ -74,7 +74,7 @@ class Rangefinder:
         if is_possible or followed:
             if not is_possible:
                 self._points.clear()
-            elif abs(rise_m) > _EDGE_M + away_m:
+            elif suspect or abs(rise_m) > _EDGE_M + away_m:
                 self._canopy_m = max(self._canopy_m + rise_m, 0)
             else:
                 self._canopy_m *= np.exp(-away_m / _CANOPY_M)

@@ -85,7 +85,7 @@ class FrameAxes:
         leans = {axes: max(abs(each[2, 0]), *each[2, 1:]) for axes, each in readings.items()}
         if leans[named] < _LEVEL or "optical" in frame:
             self._votes = max(self._votes - 1, -_VOTES)
-        elif leans[other] < _LEVEL and leans[named] > _ASKEW:
+        elif leans[other] < _LEVEL and leans[named] > _ASKEW and readings[other][2, 2] < 0:
             self._votes = min(self._votes + 1, _VOTES)
         self.correction = None
         if self._votes > 0:
@@ -98,14 +98,14 @@ class FrameAxes:
         # Less is needed where the aircraft's own tilt is known not to be the reason.
         inverted = body is not None and min(down, body[:, 2] @ chosen[:, 1]) > _LEVEL
         faults = {
-            "look at the sky": forward >= _SKYWARD,
-            "be upside down": down >= _UPSIDE_DOWN or inverted,
-            "be rolled on its side": abs(right) >= _ON_ITS_SIDE,
+            "looks at the sky": forward >= _SKYWARD,
+            "is upside down": down >= _UPSIDE_DOWN or inverted,
+            "is rolled on its side": abs(right) >= _ON_ITS_SIDE,
         }
         for fault, is_so in faults.items():
             if is_so:
                 raise Unknown(
-                    f"TF has the camera {fault}; correct the pose of {frame!r}, or give "
+                    f"by TF, the camera {fault}; correct the pose of {frame!r}, or give "
                     "camera_axes if it really is mounted so"
                 )
         return chosen

@@ -139,7 +139,7 @@ def test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives(ros):
     flight.status(lambda status: status.figures["time_jumps"] == "1")
 
     flight.mount(-45)
-    flight.status(lambda status: "look at the sky" in status.message)
+    flight.status(lambda status: "looks at the sky" in status.message)
 
     flight.sends.remove("pose")
     flight.status(lambda status: "s older than the image" in status.message)
