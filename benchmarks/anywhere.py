@@ -68,6 +68,12 @@ def inverted(data: LabelledSet) -> Views:
     return ((image, Frame(255 - frame.to_bgr())) for image, frame in as_they_are(data))
 
 
+def in_16_bits(data: LabelledSet) -> Views:
+    """As a narrow band of raw counts, which the detector stretches."""
+    for image, frame in as_they_are(data):
+        yield image, Frame(7000 + 4 * frame.to_bgr()[..., 0].astype(np.uint16), "mono")
+
+
 def close_ups(data: LabelledSet, size: tuple[int, int], share: float) -> Views:
     """In the images with the tallest people, that person enlarged to `share` of a frame's height.
 
@@ -117,6 +123,7 @@ def tests(folder: Path) -> list[Test]:
         Test(manipal, turned, {"manipal turned, people": PEOPLE}),
         Test(heat, as_they_are, {"hit-uav, people": PEOPLE, "hit-uav, cars": CARS}),
         Test(heat, inverted, {"hit-uav black-hot, people": PEOPLE}),
+        Test(heat, in_16_bits, {"hit-uav in 16 bits, people": PEOPLE}),
         Test(heat, warm, {"hit-uav, people close up": PEOPLE}),
         Test(sea, as_they_are, {"seadronessee, swimmers": PEOPLE}),
         Test(cars, as_they_are, {"aerial-cars, vehicles": VEHICLES}),
