@@ -17,15 +17,30 @@ hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1, 4096)
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_a_process_that_is_stuck_in_a_long_call(number):
-    with subprocess.Popen([sys.executable, "-c", STUCK], stdout=subprocess.PIPE) as process:
+    command = ["env", "--default-signal=HUP", sys.executable, "-c", STUCK]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"building\n"
             process.send_signal(number)
             assert process.wait(30) == 0
         finally:
             process.kill()
+
+
+HANG_UP = """
+import signal
+from uavdet_ros.nodes.common.shutdown import Shutdown
+shutdown = Shutdown(None, print)
+signal.raise_signal(signal.SIGHUP)
+print(shutdown.requested.wait(0.3))
+"""
+
+
+def test_a_hang_up_stays_ignored_under_nohup():
+    command = ["nohup", sys.executable, "-c", HANG_UP]
+    assert subprocess.run(command, capture_output=True, timeout=60).stdout == b"False\n"
 
 
 FAILING_THREAD = """

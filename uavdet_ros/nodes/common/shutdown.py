@@ -14,12 +14,14 @@ from uavdet_ros.nodes.supervision import link
 from uavdet_ros.nodes.supervision.watchdog import Hung
 
 LAUNCH_PID_VARIABLE = "UAVDET_LAUNCH_PID"
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    SIGNALS.append(signal.SIGHUP)
 _POLL_S = 0.1
 
 
 class Shutdown:
-    """Requested by SIGINT, SIGTERM, the death of the launch process, or an exception in any thread.
+    """Requested by one of SIGNALS, the death of the launch process, or an exception in any thread.
 
     The process is ended `grace_s` later if it is still there: an engine build takes minutes and
     cannot be interrupted. Make one, in the main thread.
