@@ -76,7 +76,7 @@ def test_a_start_up_failure_is_reported_and_tried_again(ros, small_model):
     assert status.level == ERROR
     (ros.folder / "late.onnx").symlink_to(small_model)
     launch.wait_for("active on")
-    assert launch.saying("restarting detector in 1 s")
+    assert launch.saying("restarting /uav/uavdet/detector in 1 s")
     assert_parent_is_unharmed(ros, launch, bridge)
 
 

@@ -2,14 +2,17 @@
 
 import os
 import signal
+import threading
 from pathlib import Path
 
 import cv2
 import pytest
 from lifecycle_msgs.msg import State, Transition
 from lifecycle_msgs.srv import GetState
-from ros_harness import WARN, Camera, has_ended
+from ros_harness import ERROR, WARN, Camera, has_ended
 from small_model import picture
+
+from uavdet_ros.nodes.supervision.link import History
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +91,69 @@ def test_a_killed_cameras_shared_memory_is_freed_at_once_or_at_the_next_start(ro
     ros.until(lambda: all(map(has_ended, processes)))
     ros.start("ros2", "run", "uavdet_ros", "overlay")
     ros.until(lambda: not second.exists())
+
+
+@pytest.mark.humble
+def test_a_stalled_log_disk_and_a_blocked_terminal_stop_nothing(ros, small_model, fault):
+    ros.env["ROS_LOG_DIR"] = str(logs := ros.folder / "log")
+    launch, camera = ros.launch(model=small_model), Camera(ros)
+    detect(ros, camera)
+    [log] = {path.resolve() for path in logs.rglob("*.log")}  # and none of a node's own
+    ros.until(lambda: "active on" in log.read_text())
+    os.mkfifo(logs / "stalled")
+    (logs / "stalled").replace(log)  # launch opens it again, which waits for a reader
+    unblocked = threading.Event()
+
+    class Blocked(list):
+        def append(self, line):
+            unblocked.wait()
+
+    launch.lines = Blocked(launch.lines)
+    try:
+        fault.write_text("print(('x' * 999 + '\\n') * 300, flush=True); os.remove('fault')")
+        ros.until(lambda: not fault.exists(), camera.stream(IMAGE))
+        detect(ros, camera)
+        launch.node("detector").kill()
+        assert restarted(ros, 1).figures["restarts"] == "1"
+        detect(ros, camera)
+    finally:
+        unblocked.set()
+        launch.process.terminate()
+
+
+def test_waits_do_not_add_up_when_restarts_die_before_serving_them(ros, small_model, fault):
+    launch = ros.launch(model=small_model)
+    ros.status()
+    (ros.folder / "sitecustomize.py").write_text("import os; os._exit(3)")
+    launch.node("detector").kill()
+    ros.until(lambda: len(launch.saying("restarting")) >= 4)
+    waits = [line.partition("/uavdet/detector")[2].strip() for line in launch.saying("restarting")]
+    assert waits[:4] == ["", "in 1 s", "in 2 s", "in 4 s"]
+
+
+def test_a_wait_that_the_start_has_used_up_is_still_reported(ros):
+    past = History(restarts=2, last_failure="it fell over", not_before_s=1.0)
+    ros.env.update(past.as_environment())
+    ros.start("ros2", "run", "uavdet_ros", "overlay", "--ros-args", "-r", "__node:=late")
+    status = ros.status(name="/late")
+    assert status.level == ERROR and status.message.endswith(" s: it fell over")
+    assert "restarted" not in status.message
+
+
+@pytest.mark.humble
+def test_a_hang_up_closes_the_bag(ros, small_model):
+    launch = ros.start(
+        *("env", "--default-signal=HUP"),  # the tests themselves may run under nohup
+        *("ros2", "launch", "uavdet_ros", "detect.launch.py"),
+        *(f"model:={small_model}", "record:=true", "record_dir:=bags"),
+    )
+    detect(ros, Camera(ros))
+    ros.until(lambda: list(ros.folder.glob("bags/**/*.mcap")))
+    processes = launch.children()
+    os.killpg(launch.process.pid, signal.SIGHUP)
+    ros.until(lambda: all(map(has_ended, processes)))
+    [bag] = ros.folder.glob("bags/**/*.mcap")
+    assert bag.read_bytes().endswith(b"\x89MCAP0\r\n")
 
 
 def test_a_frozen_companion_is_replaced_and_delays_no_shutdown(ros, small_model):

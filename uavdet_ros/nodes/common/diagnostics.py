@@ -20,8 +20,8 @@ _RESTART_WARNING_S = 10.0
 class Diagnostics:
     nodes: ClassVar[WeakSet[Node]] = WeakSet()  # those that have a status
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, is_up: bool = True) -> None:
+        self._node, self._is_up = node, is_up
         self._publisher = node.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, qos.RESULTS)
         self._last_seen_s: dict[str, float] = {}
         self._first_report_s: float | None = None
@@ -45,8 +45,7 @@ class Diagnostics:
             return report
         self._first_report_s = self._first_report_s or time.monotonic()
         problems = list(report.problems)
-        is_up = self._first_report_s > past.not_before_s
-        if is_up and time.monotonic() - self._first_report_s < _RESTART_WARNING_S:
+        if self._is_up and time.monotonic() - self._first_report_s < _RESTART_WARNING_S:
             problems.append(Problem(Level.WARN, f"restarted: {past.last_failure}"))
         values = {"restarts": str(past.restarts), "last_failure": past.last_failure}
         return HealthReport(problems, report.values | values)

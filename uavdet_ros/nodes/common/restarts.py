@@ -11,17 +11,19 @@ from uavdet_ros.nodes.common.health_report import REPORT_S, HealthReport, Level,
 from uavdet_ros.nodes.supervision.link import history
 
 _DOWN_REPORT_S = 0.25  # a listener may discover this process only just before the wait is over
+_DOWN_AT_LEAST_S = 1.0  # Python's own start may have used up a short wait
 
 
 def back_off(stop: threading.Event) -> None:
     """Wait until the supervisor allows another start, and report the failure meanwhile."""
     past = history()
-    if time.monotonic() >= past.not_before_s:
+    if not past.not_before_s:
         return
     # The launch renames it to the node that it stands in for.
     node = Node("stand_in", start_parameter_services=False, enable_rosout=False)
-    diagnostics = Diagnostics(node)
-    while (left_s := past.not_before_s - time.monotonic()) > 0 and not stop.is_set():
+    diagnostics = Diagnostics(node, is_up=False)
+    end_s = max(past.not_before_s, time.monotonic() + _DOWN_AT_LEAST_S)
+    while (left_s := end_s - time.monotonic()) > 0 and not stop.is_set():
         text = f"down, and starting again in {left_s:.0f} s: {past.last_failure}"
         diagnostics.publish(HealthReport([Problem(Level.ERROR, text)], {}), "")
         time.sleep(min(left_s, _DOWN_REPORT_S))

@@ -17,6 +17,7 @@ from rclpy.validate_namespace import validate_namespace
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.nodes.common.topics import NAMESPACE
 from uavdet_ros.nodes.launching.nodes import PACKAGE, Nodes
+from uavdet_ros.nodes.launching.output import write_in_background
 from uavdet_ros.nodes.launching.supervisor import Supervisor
 from uavdet_ros.nodes.params.declaration import Declared, shown, unknown_name
 
@@ -42,6 +43,7 @@ def describe(
         return start_nodes(Nodes(Supervisor(top_level, respawn), namespace), given)
 
     def start_here_or_within(context: LaunchContext) -> list[Action]:
+        write_in_background()
         file = Path(launch_file)
         if _is_top_level(file):
             _refuse_unknown_arguments(declarations)

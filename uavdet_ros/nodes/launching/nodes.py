@@ -14,6 +14,8 @@ PACKAGE = "uavdet_ros"
 COMPANION = Role()
 # Restarting it would begin a simulation or a score again half-way through.
 ONCE = Role(essential=True, attempts=1)
+# A node would wait for a stalled disk, and not start on a read-only one. launch.log has its output.
+_NO_LOG_FILE = "--disable-external-lib-logs"
 
 
 class Nodes(NamedTuple):
@@ -44,6 +46,6 @@ class Nodes(NamedTuple):
             executable=name,
             name=name,
             namespace=self.namespace,
-            ros_arguments=[word for rule in rules for word in ("-p", rule)],
+            ros_arguments=[_NO_LOG_FILE, *(word for rule in rules for word in ("-p", rule))],
             **options,
         )

@@ -13,6 +13,7 @@ from launch_ros.actions import Node
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.host.shared_memory import remove_dead_segments
+from uavdet_ros.nodes.common.shutdown import SIGNALS
 from uavdet_ros.nodes.launching.monitor import Monitor
 from uavdet_ros.nodes.supervision.link import History, Inbox
 
@@ -39,7 +40,7 @@ class Supervisor:
         self, label: str, role: Role, environment: Mapping[str, str], **options: Any
     ) -> list[Action]:
         """Return the actions that run a launch_ros Node with these options."""
-        node = _Supervised(self, label, role)
+        node = _Supervised(self, label, role, options.get("namespace"))
         self._nodes.append(node)
         return node.first_process(environment, options)
 
@@ -64,9 +65,12 @@ class Supervisor:
 class _Supervised:
     """One node, through all its processes."""
 
-    def __init__(self, supervisor: Supervisor, label: str, role: Role) -> None:
+    def __init__(
+        self, supervisor: Supervisor, label: str, role: Role, namespace: str | None
+    ) -> None:
         self.action: ExecuteProcess | None = None
         self._supervisor, self._label, self._role = supervisor, label, role
+        self._full_name = f"{namespace.rstrip('/')}/{label}" if namespace else label
         self._inbox, self._history = Inbox(), History()
         self._failures = 0  # in a row
 
@@ -75,7 +79,7 @@ class _Supervised:
         return self._run(Node(additional_env=environment, **self._options(), **options))
 
     def _options(self) -> dict[str, Any]:
-        return {"output": "screen", "on_exit": self._on_exit}
+        return {"output": "both", "on_exit": self._on_exit}
 
     def _run(self, action: ExecuteProcess) -> list[Action]:
         self.action = action
@@ -91,7 +95,7 @@ class _Supervised:
         status = event.returncode
         stopping = context.is_shutdown or supervisor.stopping
         # Python exits with status 1 if it is interrupted as it starts.
-        clean = status in (0, -signal.SIGINT, -signal.SIGTERM) or (stopping and monitor.coming_back)
+        clean = status == 0 or -status in SIGNALS or (stopping and monitor.coming_back)
         failure = "" if clean else f"{self._label} {_ending(status)}; see above"
         if stopping or (clean and monitor.finished):
             return supervisor.on_gone(context, failure, role.essential)
@@ -108,13 +112,14 @@ class _Supervised:
     def _restart(self, event: ProcessExited, cause: str) -> list[Action]:
         """The new process waits out the back-off itself, so that it can report on /diagnostics."""
         history, now_s = self._history, time.monotonic()
-        unserved_s = max(history.not_before_s - now_s, 0.0)  # the last one died before or in it
         wait_s = _BACK_OFF_S[min(self._failures, len(_BACK_OFF_S)) - 1]
+        # If the last one died before or in its wait, the next may too, so the rest is served here.
+        unserved_s = max(history.not_before_s - now_s, 0.0)
         history.restarts += 1
         history.last_failure = cause
-        history.not_before_s = now_s + unserved_s + wait_s if wait_s else 0.0
-        when = f" in {unserved_s + wait_s:.0f} s" if wait_s else ""
-        get_logger("uavdet").warning(f"restarting {self._label}{when}")
+        history.not_before_s = now_s + wait_s if wait_s else 0.0
+        when = f" in {wait_s} s" if wait_s else ""
+        get_logger("uavdet").warning(f"restarting {self._full_name}{when}")
 
         def start(context: LaunchContext) -> list[Action]:
             if self._supervisor.stopping or context.is_shutdown:
