@@ -11,7 +11,11 @@ class Topic:
 
     def __init__(self):
         self.periods_s, self.polls = {}, 0
+        self.sender = lambda publisher: publisher.gid
         self.choice = CameraChoice(lambda: list(self.periods_s))
+
+    def restart(self):
+        self.choice = CameraChoice(lambda: list(self.periods_s), self.choice.kept())
 
     def add(self, name, link=LINKS[0], period_s=POLL_S):
         publisher = Publisher(f"{name}{len(self.periods_s)}".encode(), name, link)
@@ -27,7 +31,7 @@ class Topic:
             for each, period_s in reversed(self.periods_s.items()):
                 due = period_s and self.polls * POLL_S % period_s == 0
                 heard = each.link in (link, link._replace(reliable=True))
-                if due and heard and self.choice.accepts(each.gid):
+                if due and heard and self.choice.accepts(self.sender(each), each.node):
                     accepted.append(each)
         return accepted
 
@@ -95,3 +99,22 @@ def test_a_camera_that_has_left_gives_way_at_once_and_a_dead_twin_is_not_reporte
     topic.periods_s[first] = None
     topic.run(POLL_S)
     assert topic.choice.crowding() is None
+
+
+@pytest.mark.parametrize("gids", [True, False], ids=["by gid", "by frame_id"])
+@pytest.mark.parametrize("period_s", [POLL_S, 5])
+@pytest.mark.parametrize("theirs", LINKS, ids=str)
+@pytest.mark.parametrize("ours", LINKS, ids=str)
+def test_a_restarted_node_keeps_its_camera_unless_that_has_died(
+    topic, ours, theirs, period_s, gids
+):
+    if not gids:
+        topic.sender = lambda publisher: publisher.node
+    camera = topic.add("/gimbal", ours, period_s)
+    topic.run(20)
+    other = topic.add("/other", theirs)
+    topic.restart()
+    assert set(topic.run(20)) == {camera}
+    topic.restart()
+    topic.periods_s[camera] = None
+    assert set(topic.run(3 + 3 * period_s)) == {other}

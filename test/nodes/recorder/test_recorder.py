@@ -6,10 +6,11 @@ from geometry_msgs.msg import TransformStamped
 from labelled_sets import figures, uavdet
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
-from ros_harness import ERROR, OK, Camera
-from sensor_msgs.msg import CameraInfo, NavSatFix, Range
+from ros_harness import ERROR, OK, WARN, Camera
+from sensor_msgs.msg import CameraInfo, Image, NavSatFix, Range
 from small_model import picture
 from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes.common import qos
@@ -80,6 +81,32 @@ def test_foxglove_decodes_every_topic_before_and_after_the_camera_changes_type(r
     assert Bag(compressed).count("/tf_static") == 2
     ours = next(Bag(compressed).messages({"/range"}))
     assert typestore().deserialize_cdr(ours.data, ours.topic.type_name).range == 42.5
+
+
+@pytest.mark.humble
+def test_of_two_cameras_the_detectors_is_recorded_and_the_crowd_is_named(ros):
+    recorder = start_recorder(ros, "sensors:=false")
+    boxes = ros.node.create_publisher(Detection2DArray, "/uavdet/detections", qos.RESULTS)
+    cameras = {}
+
+    def send():
+        for name, publisher in cameras.items():
+            image, detections = Image(), Detection2DArray()
+            image.header.frame_id = detections.header.frame_id = name
+            publisher.publish(image)
+        boxes.publish(detections)
+        ros.spin_for(0.1)
+
+    for name in ("first", "second"):
+        cameras[name] = ros.node.create_publisher(Image, IMAGES, qos.IMAGES)
+        ros.until(boxes.get_subscription_count, send)
+        enough = int(ros.status(name=NAME, meanwhile=send).figures["frames"]) + 25
+        ros.status(lambda s: int(s.figures["frames"]) > enough, NAME, send)  # noqa: B023
+    assert ros.status(lambda s: "several publishers" in s.message, NAME, send).level == WARN
+    recorder.ctrl_c()
+    assert recorder.finish() == 0
+    (bag,) = ros.folder.glob("uavdet-*")
+    assert decoded_by_foxglove(bag)[IMAGES].header.frame_id == "second"
 
 
 def test_a_missing_disk_is_waited_for_while_detection_goes_on(ros, small_model):

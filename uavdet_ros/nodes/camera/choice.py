@@ -8,11 +8,13 @@ from statistics import median_low
 from typing import NamedTuple
 
 POLL_S = 0.25
-_TAKE_OVER_S = 1.0  # of silence, or three periods of a slower camera
+_TAKE_OVER_S = 1.0  # of silence
+_TAKE_OVER_PERIODS = 3  # of a slower camera
 _MAX_PATIENCE_S = 60.0
 # How long a silent link is listened to. The times differ, or a slow camera might always be missed.
 _TRIAL_S = (1.5, 2.0, 2.75)
 _RIVAL_S = 3.0  # for which an ignored frame is reported
+_DISCOVERY_S = 2.0  # that a new process may need to hear a camera at all
 
 
 class Link(NamedTuple):
@@ -31,14 +33,27 @@ class Publisher(NamedTuple):
     link: Link
 
 
+class Kept(NamedTuple):
+    """The camera in use, as a later process can recognise it."""
+
+    link: Link
+    gid: str  # in hexadecimal, or empty if its messages have none that is listed
+    frame_id: str
+    patience_s: float
+
+
 class CameraChoice:
     """Keeps to the first publisher that sends a frame, for as long as it goes on sending.
 
     Time is counted in polls, so a pause of this process is never taken for the camera's silence.
     """
 
-    def __init__(self, list_publishers: Callable[[], list[Publisher]]) -> None:
-        self.link: Link | None = None
+    def __init__(
+        self, list_publishers: Callable[[], list[Publisher]], kept: Kept | None = None
+    ) -> None:
+        self.link: Link | None = kept.link if kept else None
+        self._earlier = kept  # until it is heard or given up
+        self._frame_id = ""
         self._list_publishers = list_publishers
         self._lock = threading.Lock()  # frames may come on another thread than polls
         self._now_s = self._heard_s = self._linked_s = 0.0
@@ -59,6 +74,9 @@ class CameraChoice:
             for newcomer in set(listed) - set(self._listed):
                 self._tried_s.pop(newcomer.link, None)
             self._listed = listed
+            if self._earlier and self._now_s <= _DISCOVERY_S + self._earlier.patience_s:
+                return self.link
+            self._earlier = None
             offered = {each.link for each in listed}
             others = offered - {self.link}
             # Best effort also hears a reliable camera, but loses many of its large frames.
@@ -76,7 +94,7 @@ class CameraChoice:
                 self._linked_s, self._trial_s = self._now_s, next(self._trials_s)
             return self.link
 
-    def accepts(self, sender: Hashable) -> bool:
+    def accepts(self, sender: Hashable, frame_id: str = "") -> bool:
         """Tell whether to use a frame. `sender` is anything that tells publishers apart."""
         with self._lock:
             if sender == self._sender:
@@ -84,7 +102,7 @@ class CameraChoice:
             else:
                 listed = self._list_publishers()
                 has_left = self._suspects and self._suspects.isdisjoint(p.gid for p in listed)
-                if not (has_left or self._is_silent()):
+                if not (has_left or self._is_silent()) or self._awaits_another(sender, frame_id):
                     self._rival_s = self._now_s
                     return False
                 self._sender, self._rival_s = sender, -_RIVAL_S
@@ -92,8 +110,18 @@ class CameraChoice:
                 heard = {each.gid for each in listed if self._hears(each.link)}
                 self._suspects = {gid for gid in heard if gid == sender} or heard
                 self._gaps_s.clear()
+                if self._earlier:
+                    self._gaps_s.append(self._earlier.patience_s / _TAKE_OVER_PERIODS)
+                self._frame_id, self._earlier = frame_id, None
             self._heard_s = self._now_s
             return True
+
+    def kept(self) -> Kept | None:
+        with self._lock:
+            if self._sender is None or self.link is None:
+                return None
+            gid = next((each.hex() for each in self._suspects if each == self._sender), "")
+            return Kept(self.link, gid, self._frame_id, self._patience_s())
 
     def forget_sender(self) -> None:
         with self._lock:
@@ -121,10 +149,19 @@ class CameraChoice:
         assert self.link
         return offered.type_name == self.link.type_name and offered.reliable >= self.link.reliable
 
-    def _is_silent(self) -> bool:
+    def _awaits_another(self, sender: Hashable, frame_id: str) -> bool:
+        if not self._earlier:
+            return False
+        if self._earlier.gid:
+            return sender != bytes.fromhex(self._earlier.gid)
+        return frame_id != self._earlier.frame_id
+
+    def _patience_s(self) -> float:
         period_s = median_low(self._gaps_s) if self._gaps_s else 0.0
-        patience_s = min(max(_TAKE_OVER_S, 3 * period_s), _MAX_PATIENCE_S)
-        return self._sender is None or self._now_s - self._heard_s > patience_s
+        return min(max(_TAKE_OVER_S, _TAKE_OVER_PERIODS * period_s), _MAX_PATIENCE_S)
+
+    def _is_silent(self) -> bool:
+        return self._sender is None or self._now_s - self._heard_s > self._patience_s()
 
 
 def _name(publisher: Publisher) -> str:

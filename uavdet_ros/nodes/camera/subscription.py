@@ -13,10 +13,11 @@ from rclpy.qos import ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.nodes.camera.choice import POLL_S, CameraChoice, Link, Publisher
+from uavdet_ros.nodes.camera.choice import POLL_S, CameraChoice, Kept, Link, Publisher
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.rclpy_internals import Subscribe, Unsubscribe, subscribe_on_executor
+from uavdet_ros.nodes.supervision.link import history, remember
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.wire.header import read_header
 from uavdet_ros.wire.packets import CAMERA_TYPES, IMAGE
@@ -45,6 +46,13 @@ def _message_class(type_name: str) -> Any:
     return None
 
 
+def frame_id_of(cdr: bytes) -> str:
+    """Return a stamped message's frame_id, which is empty if the message is damaged."""
+    with suppress(BadFrame):
+        return read_header(cdr).frame_id
+    return ""
+
+
 class CameraSubscription:
     """Subscribes once a camera appears, and again whenever it comes back changed.
 
@@ -52,6 +60,7 @@ class CameraSubscription:
     most large frames from a reliable camera, so no fixed choice works.
     `on_image` gets each message's type and its bytes, from one publisher at a time unless
     `every_publisher`. `on_new_camera` is called before the first message of each.
+    A node that is restarted or activated again keeps its camera.
     """
 
     def __init__(
@@ -67,13 +76,15 @@ class CameraSubscription:
         self.topic = resolve_topic(node, topic)
         self.link: Link | None = None
         self.skips_frames = False  # the file camera leaves out what it cannot send in time
+        self.preferred_frame_id: str | None = None  # such a camera takes over once it is heard
         self._node = node
         self._given_topic = topic  # ROS applies remapping itself, and must not do so twice
         self._on_image, self._on_new_camera = on_image, on_new_camera
         self._depth, self._every_publisher = depth, every_publisher
         self._subscribe = subscribe
         self._unsubscribe: Unsubscribe = lambda: None
-        self._choice = CameraChoice(self._publishers)
+        self._memory_key = f"camera on {self.topic}"
+        self._choice = CameraChoice(self._publishers, None if every_publisher else self._recall())
         self._sender: Hashable = None
         self._announced: Link | None = None
         self._timer = steady_timer(node, POLL_S, self._follow)
@@ -115,7 +126,15 @@ class CameraSubscription:
         ]
         return f"no frames on {self.topic}: {cause} (image topics: {', '.join(cameras) or 'none'})"
 
+    def _recall(self) -> Kept | None:
+        if kept := history().memory.get(self._memory_key):
+            return Kept(Link(*kept[0]), *kept[1:])
+        return None
+
     def _follow(self) -> None:
+        if (kept := self._choice.kept()) and kept != self._recall():
+            history().memory[self._memory_key] = kept
+            remember(**{self._memory_key: kept})
         link = self._choice.poll()
         if link is None or link == self.link:
             return
@@ -130,7 +149,10 @@ class CameraSubscription:
 
     def _receive(self, link: Link, cdr: bytes, gid: bytes | None) -> None:
         sender: Hashable = gid or self._guess_sender(link, cdr)
-        if not (self._choice.accepts(sender) or self._every_publisher):
+        frame_id = frame_id_of(cdr)
+        if sender != self._sender and frame_id == self.preferred_frame_id:
+            self._choice.forget_sender()
+        if not (self._choice.accepts(sender, frame_id) or self._every_publisher):
             return
         if sender != self._sender:
             self._sender = sender

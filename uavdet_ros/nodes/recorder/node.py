@@ -13,13 +13,14 @@ from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, sensor_channels
 from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
+    frame_id_of,
     resolve_topic,
 )
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns, steady_timer
 from uavdet_ros.nodes.common.custom_messages import target_array
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
-from uavdet_ros.nodes.common.health_report import REPORT_S
+from uavdet_ros.nodes.common.health_report import REPORT_S, Level, Problem
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import run_node
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
@@ -50,6 +51,8 @@ class Recorder(Node):
         disk = Disk(Path(values["record_dir"]).expanduser(), values["min_free_mb"])
         self._recording = Recording(disk, prefix, installed_types, self._say)
         self._diagnostics = Diagnostics(self)
+        self._detections_topic = self.resolve_topic_name(topics.DETECTIONS)
+        self._detections: bytes | None = None  # the newest since the last report
         for channel in (*_RESULTS, *sensors):
             topic, message, profile = channel
             if message is None:  # not built, so nothing publishes it either
@@ -60,7 +63,9 @@ class Recorder(Node):
             callback = partial(handle, self.resolve_topic_name(topic), channel.type_name)
             self.create_subscription(message, topic, callback, profile, raw=True)
         join_playback(self)
-        CameraSubscription(self, values["image_topic"], self._on_image, _FRAMES_QUEUED)
+        self._camera = CameraSubscription(
+            self, values["image_topic"], self._on_image, _FRAMES_QUEUED
+        )
         steady_timer(self, REPORT_S, self._report)
 
     def close(self) -> None:
@@ -75,6 +80,8 @@ class Recorder(Node):
 
     def _on_message(self, topic: str, type_name: str, cdr: bytes) -> None:
         self._recording.add(Entry(topic, type_name, now_ns(self), cdr))
+        if topic == self._detections_topic:
+            self._detections = cdr
 
     def _on_latched(self, topic: str, type_name: str, cdr: bytes) -> None:
         frames = None
@@ -84,8 +91,17 @@ class Recorder(Node):
                 frames = frozenset(each.child_frame_id for each in transforms)
         self._recording.add_latched(Entry(topic, type_name, now_ns(self), cdr), frames)
 
+    def _follow_detector(self) -> None:
+        """Prefer the camera that the detections are of. Two detectors would have it alternate."""
+        cdr, self._detections = self._detections, None
+        alone = self.count_publishers(self._detections_topic) == 1
+        self._camera.preferred_frame_id = frame_id_of(cdr) if cdr and alone else None
+
     def _report(self) -> None:
+        self._follow_detector()
         report = self._recording.report()
+        if crowding := self._camera.crowding():
+            report.problems.append(Problem(Level.WARN, crowding))
         self._diagnostics.log_new(report.problems)
         self._diagnostics.publish(report, "recording")
 
