@@ -8,7 +8,8 @@ from uavdet_ros.nodes.recorder.backlog import Backlog, Entry
 class Flight:
     """A frame and its boxes every 0.1 s, stamped with that time."""
 
-    def __init__(self, limit_bytes=10**9):
+    def __init__(self, limit_bytes=10**9, key_every=1):
+        self.key_every = key_every
         self.now_s, self.sent, self.written = 0, 0, []
         self.backlog = Backlog(limit_bytes, lambda: self.now_s)
 
@@ -16,7 +17,8 @@ class Flight:
         end_s = self.now_s + seconds
         while self.sent / 10 <= end_s:
             self.now_s = self.sent / 10
-            self.backlog.put(Entry("/camera", "", self.now_s, bytes(100_000), is_frame=True))
+            between_keys = self.sent % self.key_every > 0
+            self.backlog.put(Entry("/camera", "", self.now_s, bytes(100_000), True, between_keys))
             self.backlog.put(Entry("/boxes", "", self.now_s, bytes(1000)))
             self.sent += 1
         self.now_s = end_s
@@ -69,3 +71,15 @@ def test_a_stalled_disk_costs_bounded_memory_and_frames_before_boxes():
     assert flight.backlog.size < 2_001_000 and flight.dropped[1] > 0
     flight.backlog.drop_all()
     assert flight.dropped == (flight.sent, flight.sent) and flight.backlog.size == 0
+
+
+@pytest.mark.parametrize("limit_bytes", [10**9, 550_000, 101_000])
+@pytest.mark.parametrize("bytes_per_s", [900e3, 500e3, 200e3])
+def test_all_the_video_that_a_slow_disk_gets_can_be_decoded(bytes_per_s, limit_bytes):
+    flight = Flight(limit_bytes, key_every=10)
+    flight.write(60, bytes_per_s)
+    flight.backlog.drop_all()
+    numbers = [round(each.stamp_ns * 10) for each in flight.written if each.is_frame]
+    assert all(number % 10 == 0 or number - 1 in numbers for number in numbers)
+    assert len(numbers) + flight.dropped[0] == flight.sent
+    assert flight.dropped[0] and (limit_bytes < 10**9 or len(numbers) > 30 * bytes_per_s / 1e5)

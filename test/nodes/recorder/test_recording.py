@@ -229,3 +229,15 @@ def test_a_long_recording_is_split_into_numbered_files_of_one_bag(card, start, m
     assert described["relative_file_paths"] == [f"{bag.name}_{part}.mcap" for part in range(3)]
     assert [each["message_count"] for each in described["files"]] == [2, 2, 1]
     assert frames_in_whole_bag(bag) == Bag(bag).count("/camera") == 5
+
+
+def test_after_a_failure_video_is_counted_as_dropped_up_to_its_key_frame(card, start):
+    card.used_by_others = card.size
+    recording = start().recording
+    until(lambda: recording.report().problems)
+    card.used_by_others = 0
+    until(lambda: recording.report().values["bag"])
+    for needs_earlier in (True, True, False, True, True):
+        recording.add(Entry("/camera", COMPRESSED_IMAGE, 1, FRAME, True, needs_earlier))
+    until(lambda: recording.report().values["frames"] == "3")
+    assert recording.report().values["dropped_frames"] == "2"

@@ -6,6 +6,7 @@ from typing import cast
 import av
 
 from uavdet_ros.media.camera_messages.continuity import Continuity
+from uavdet_ros.media.camera_messages.key_frames import SLICES, unit_kind
 from uavdet_ros.media.camera_messages.reader import LazyFrame
 from uavdet_ros.perception.frame import MAX_PIXELS, BadFrame, Frame
 from uavdet_ros.wire.header import Header
@@ -15,7 +16,6 @@ _START_CODE = b"\0\0\1"
 _MAX_REORDERING = 32  # packets by which a frame can lag: twice what the standards allow
 _MAX_PREFIX_UNITS = 64
 # NAL unit types, from table 7-1 of each standard.
-_SLICES = {"h264": range(1, 6), "hevc": range(32)}
 _ENTRY_POINTS = {"h264": range(5, 8), "hevc": range(16, 22)}  # in H.264, also a recovery point's
 _IDR = 5  # of H.264
 _HEVC_SEI = (39, 40)
@@ -54,7 +54,7 @@ class VideoDecoder:
             unit for unit in self._prefix + units if unit and self._kind(unit) not in _HEVC_SEI
         ]
         kinds = set(map(self._kind, units))
-        if kinds.isdisjoint(_SLICES[self._codec]):
+        if kinds.isdisjoint(SLICES[self._codec]):
             self._prefix = units[-_MAX_PREFIX_UNITS:]
             return []
         self._prefix = []
@@ -108,7 +108,7 @@ class VideoDecoder:
         )
 
     def _kind(self, unit: bytes) -> int:
-        return unit[0] & 0x1F if self._codec == "h264" else unit[0] >> 1 & 0x3F
+        return unit_kind(self._codec, unit)
 
 
 def _lazily(header: Header, image: av.VideoFrame) -> LazyFrame:

@@ -20,6 +20,7 @@ class Entry(NamedTuple):
     stamp_ns: int
     cdr: bytes
     is_frame: bool = False
+    needs_earlier: bool = False  # video between key frames
 
 
 class _Waiting(NamedTuple):
@@ -33,13 +34,15 @@ class _Lane:
     waiting: deque[_Waiting] = field(default_factory=deque)
     late_since_s: float | None = None
     dropped: int = 0
+    after_drop: bool = False
 
 
 class Backlog:
     """A queue between two threads. Putting never waits, and frames are dropped before the rest.
 
     A disk that pauses loses nothing within `limit_bytes`. One that stays behind gets only fresh
-    messages, because all that waits here would be lost to a power cut.
+    messages, because all that waits here would be lost to a power cut. Once a frame of video
+    is dropped, so are those up to the next key frame, which could not be decoded.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Backlog:
             while self.size and self.size + len(entry.cdr) > self._limit_bytes:
                 if entry.is_frame and not self.frames.waiting:
                     self.frames.dropped += 1
+                    self.frames.after_drop = True
                     return
                 self._drop(self.frames if self.frames.waiting else self.others)
             lane = self.frames if entry.is_frame else self.others
@@ -71,7 +75,9 @@ class Backlog:
                 self._changed.wait(timeout_s)
             while lanes := [lane for lane in (self.frames, self.others) if lane.waiting]:
                 lane = min(lanes, key=lambda lane: lane.waiting[0].number)
-                if not self._is_given_up(lane):
+                useless = lane.after_drop and lane.waiting[0].entry.needs_earlier
+                if not (useless or self._is_given_up(lane)):
+                    lane.after_drop = False
                     if lane is self.frames:  # so dropping frames can still make way for the rest
                         self.others.late_since_s = None
                     return self._pop(lane)
@@ -101,3 +107,4 @@ class Backlog:
     def _drop(self, lane: _Lane) -> None:
         self._pop(lane)
         lane.dropped += 1
+        lane.after_drop = True

@@ -10,6 +10,7 @@ from rclpy.qos import DurabilityPolicy
 from rclpy.serialization import deserialize_message
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionInfo
 
+from uavdet_ros.media.camera_messages.key_frames import needs_earlier
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, sensor_channels
 from uavdet_ros.nodes.camera.subscription import (
     CameraSubscription,
@@ -76,7 +77,8 @@ class Recorder(Node):
                 self.get_logger().warning(self._recording.drops)
 
     def _on_image(self, type_name: str, cdr: bytes) -> None:
-        self._recording.add(Entry(self._image_topic, type_name, now_ns(self), cdr, is_frame=True))
+        entry = Entry(self._image_topic, type_name, now_ns(self), cdr, is_frame=True)
+        self._recording.add(entry._replace(needs_earlier=needs_earlier(type_name, cdr)))
 
     def _on_message(self, topic: str, type_name: str, cdr: bytes) -> None:
         self._recording.add(Entry(topic, type_name, now_ns(self), cdr))

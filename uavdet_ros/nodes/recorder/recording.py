@@ -10,6 +10,7 @@ from uavdet_ros.nodes.common.health_report import HealthReport, Level, Problem
 from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.nodes.recorder.backlog import Backlog, Entry
 from uavdet_ros.nodes.recorder.durable_bag import MB, Disk, DurableBag, NoRoom
+from uavdet_ros.wire.packets import IMAGE
 
 STOP_S = 4.0  # launch sends SIGTERM 5 s after SIGINT
 _LAST_FRAMES_S = 1.0
@@ -34,7 +35,7 @@ class Recording:
         self._backlog = Backlog()
         self._latched: dict[tuple[str, Hashable], Entry] = {}
         self._bag: DurableBag | None = None
-        self._begun = False
+        self._begun = self._awaits_key_frame = self._is_compressed = False
         self._latched_in_bag: dict[tuple[str, Hashable], Entry] = {}
         self._frames = self._frames_before_bag = self._unsynced_frames = 0
         self._missed_frames = self._missed_others = self._frame_bytes = 0
@@ -48,6 +49,8 @@ class Recording:
         self._thread.start()
 
     def add(self, entry: Entry) -> None:
+        if entry.is_frame:
+            self._is_compressed = entry.type_name != IMAGE
         self._backlog.put(entry)
 
     def add_latched(self, entry: Entry, subject: Hashable = None) -> None:
@@ -88,9 +91,10 @@ class Recording:
         frames, others = self._backlog.frames.dropped, self._backlog.others.dropped
         if not frames + others:
             return ""
+        less = "lower the camera's bit rate" if self._is_compressed else "record a compressed topic"
         return (
             f"the disk is too slow: the recording has dropped {frames} frames and {others} other "
-            "messages; record a compressed topic, or set record_dir to a faster disk"
+            f"messages; {less}, or set record_dir to a faster disk"
         )
 
     def close(self) -> None:
@@ -129,7 +133,10 @@ class Recording:
                 self._say(f"{entry.topic} is now {entry.type_name}, which needs a new bag")
                 if self._attempt(self._finish):
                     self._attempt(self._begin)
-        if not (self._bag and self._attempt(lambda: self._write(entry))):
+        useless = self._awaits_key_frame and entry.needs_earlier
+        if self._bag and not useless and self._attempt(lambda: self._write(entry)):
+            self._awaits_key_frame &= not entry.is_frame
+        else:
             self._missed_frames += entry.is_frame
             self._missed_others += not entry.is_frame
 
@@ -178,6 +185,7 @@ class Recording:
 
     def _give_up_bag(self, error: BaseException) -> None:
         bag, now_s = self._bag, time.monotonic()
+        self._awaits_key_frame = True
         if isinstance(error, NoRoom):
             self._attempt(self._finish)
         elif bag:
