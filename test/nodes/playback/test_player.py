@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from uavdet_ros.media.sources import Source, SourceFrame
 from uavdet_ros.nodes.playback import player
 
@@ -16,7 +18,7 @@ class Stamped(Source):
             yield SourceFrame(str(index), None, round(stamp_s * 1e9))
 
 
-def play(source, answers=lambda count: True):
+def play(source, answers=lambda count: True, rate_hz=0):
     sent, warnings = [], []
 
     def send(frame):
@@ -25,7 +27,7 @@ def play(source, answers=lambda count: True):
             playing.processed(len(sent))
         return len(sent)
 
-    playing = player.Player(source, 0, send, warnings.append)
+    playing = player.Player(source, rate_hz, send, warnings.append)
     playing.play()
     return sent, warnings
 
@@ -41,3 +43,12 @@ def test_a_frame_that_gets_no_answer_is_sent_again(monkeypatch):
     sent, warnings = play(Stamped([0, 0.01]), answers=lambda count: count != 2)
     assert [name for name, _ in sent] == list("011")
     assert len(warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "expected"), [(0, 300), (1, 11), (20, 200), (30, 300), (99, 300)]
+)
+def test_a_live_source_is_thinned_to_the_rate(rate_hz, expected):
+    source = Stamped([1 + index / 30 + index % 2 * 0.005 for index in range(300)])
+    source.live = True
+    assert len(play(source, rate_hz=rate_hz)[0]) == pytest.approx(expected, abs=1)

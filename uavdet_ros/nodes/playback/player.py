@@ -1,5 +1,6 @@
 """Plays a source's frames at its own pace."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -59,7 +60,14 @@ class Player:
                 self._play()
 
     def _play_live(self) -> None:
+        gap_s, due_s = 1 / self._rate_hz if self._rate_hz else 0, -math.inf
         for frame in self._source:
+            if gap_s:
+                taken_s = (frame.stamp_ns or time.monotonic_ns()) / 1e9
+                if taken_s < due_s:
+                    continue
+                # Half a gap of slack, so that jitter costs no frames of a camera at this very rate.
+                due_s = max(due_s, taken_s - gap_s / 2) + gap_s
             self._send(frame)
             self.frames_sent += 1
 
