@@ -112,3 +112,9 @@ def test_a_source_with_no_frames_is_refused(tmp_path, files, name, cause):
 )
 def test_only_a_streams_host_is_ever_shown(text, shown):
     assert without_credentials(text) == shown
+
+
+@pytest.mark.parametrize("text", ["/dev/video987", "987"])
+def test_a_missing_device_is_called_one(text):
+    with pytest.raises(UavdetError, match="device /dev/video987 does not exist; connect the cam"):
+        open_source(text)

@@ -86,6 +86,12 @@ def open_source(
         return open_source(f"/dev/video{text}", warn, wait_s=wait_s)
     if _URL.fullmatch(text.strip()):
         return opening.open_url(name, text.strip(), warn, wait_s)
+    if text.startswith(("/dev/video", "/dev/v4l/")):
+        present = ", ".join(sorted(map(str, Path("/dev").glob("video*")))) or "none"
+        raise UavdetError(
+            f"the device {name} does not exist; connect the camera, or give another "
+            f"(video devices: {present})"
+        )
     raise UavdetError(
         f"the source {name!r} does not exist; give an image, folder, video, bag, device or URL"
     )

@@ -114,6 +114,8 @@ class CameraSubscription:
             )
         elif not set(CAMERA_TYPES).intersection(types):
             cause = f"it carries {', '.join(types)}, not images; set image_topic"
+        elif player := self._file_camera():
+            cause = f"{player} has none from `source`; its log and status give the cause"
         else:
             cause = (
                 f"its publisher ({self.link}) has stopped, or DDS loses its frames; "
@@ -156,7 +158,7 @@ class CameraSubscription:
             return
         if sender != self._sender:
             self._sender = sender
-            self.skips_frames = all(e.node.endswith("/file_camera") for e in self._publishers())
+            self.skips_frames = self._file_camera() is not None
             self._announce(link)
             self._on_new_camera()
         self._on_image(link.type_name, cdr)
@@ -175,6 +177,11 @@ class CameraSubscription:
         if link != self._announced:
             self._announced = link
             self._node.get_logger().info(f"subscribed to {self.topic} ({link})")
+
+    def _file_camera(self) -> str | None:
+        """Name our file camera, if nothing else publishes the topic."""
+        names = [each.node for each in self._publishers()]
+        return names[0] if names and all(name.endswith("/file_camera") for name in names) else None
 
     def _publishers(self) -> list[Publisher]:
         return [
