@@ -11,7 +11,7 @@ from uavdet_ros.nodes.common.health_report import REPORT_S, HealthReport, Level,
 from uavdet_ros.nodes.supervision.link import history
 
 _DOWN_REPORT_S = 0.25  # a listener may discover this process only just before the wait is over
-_DOWN_AT_LEAST_S = 1.0  # Python's own start may have used up a short wait
+_DOWN_AT_LEAST_S = 2.0  # Python's start may use up a short wait, and discovery can take a second
 
 
 def back_off(stop: threading.Event) -> None:
