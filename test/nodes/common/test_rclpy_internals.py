@@ -63,7 +63,9 @@ def test_an_exception_in_the_receiving_thread_ends_the_detector(ros, small_model
 
 
 def test_no_other_module_reaches_into_rclpy():
-    private = re.compile(r"rclpy\.impl|_rclpy|\.handle\b(?!\()|\.callback_group\b|node\._[a-z]")
+    private = re.compile(
+        r"rclpy\.impl|_rclpy|(?<!handler)\.handle\b|\.callback_group\b|node\._[a-z]"
+    )
     sources = (Path(uavdet_ros.__file__).parent / "nodes").rglob("*.py")
     users = [str(path) for path in sources if private.search(path.read_text())]
     assert users == [rclpy_internals.__file__]
