@@ -25,6 +25,7 @@ from vision_msgs.msg import Detection2DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from uavdet_ros.nodes.common import qos
+from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
@@ -88,7 +89,11 @@ def test_a_turning_aircraft_with_a_late_camera_over_hills(ros, tmp_path, kind):
         boxes.publish(DetectionWriter(["mark"]).write(Header(*divmod(stamp_ns, SECOND), "c"), seen))
         ros.spin_for(0.05)
 
-    figures = ros.status(lambda s: s.level == OK and s.figures["placed"] != "0", NAME, step).figures
+    def is_placing(status):
+        is_well = status.level == OK or status.message == BUILD_COMMANDS  # Humble lacks our types
+        return is_well and status.figures["placed"] != "0"
+
+    figures = ros.status(is_placing, NAME, step).figures
     assert (figures["camera_tilt_deg"], figures["geodetic"]) == ("45.0", "yes")
     assert 10 < float(figures["pose_rate_hz"]) <= 20
     markers.clear()
