@@ -18,6 +18,7 @@ from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.simulation.gazebo import client_command
 
 ROOT = Path(__file__).resolve().parents[2]
+SHARED_DATA = ROOT.parent / "shared/data"
 
 # Both go online otherwise, and test modules import them before any fixture runs.
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", ORT_DISABLE_TELEMETRY="1")
@@ -54,10 +55,9 @@ def _private_user_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_data():
     """Research data, which its licences keep out of the repository."""
-    path = ROOT.parent / "shared/data"
-    if not path.is_dir():
-        pytest.skip(f"needs the research data in {path}")
-    return path
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"needs the research data in {SHARED_DATA}")
+    return SHARED_DATA
 
 
 @pytest.fixture(scope="session")
