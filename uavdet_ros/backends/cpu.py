@@ -34,6 +34,7 @@ class CpuBackend:
         self.precision = precision
         self._precisions = [each for each in safer_precisions(precision) if each != "fp16"]
         self._log = log
+        self._model_is_checked = False
         # In order of use: the current shape is last.
         self._compiled: dict[tuple[int, int], _Compiled] = {}
 
@@ -73,7 +74,7 @@ class CpuBackend:
             if not verdict:
                 network = self._compile(images, precision, size)
                 if verdict is None:
-                    check_model(self.model)
+                    self._check_model()
                     verdict = (probe(self.model, images, network, precision) or "").encode()
                     entry.write("verdict", verdict)
                 release_freed_memory()
@@ -83,6 +84,11 @@ class CpuBackend:
             if precision != self._precisions[-1]:
                 self._log(f"Using a safer precision, as {refusal}")
         raise UavdetError(f"{refusal}; try another backend")
+
+    def _check_model(self) -> None:
+        if not self._model_is_checked:
+            check_model(self.model)
+            self._model_is_checked = True
 
     def _compile(self, images: NDArray[np.uint8], precision: str, size: str) -> Network:
         try:
