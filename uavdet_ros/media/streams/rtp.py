@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 import av
 
+from uavdet_ros.media.camera_messages.key_frames import unit_kind
 from uavdet_ros.media.streams.capture_clock import DRIFT_OF_DATAGRAMS, CaptureClock
 from uavdet_ros.media.streams.link import CodedFrame
 
@@ -56,13 +57,9 @@ def codec_of(payload: bytes) -> str | None:
     return None
 
 
-def _unit_type(codec: str, unit: bytes) -> int:
-    return unit[0] & 31 if codec == "h264" else unit[0] >> 1 & 63
-
-
 def _whole_units(codec: str, payload: bytes) -> Iterator[bytes]:
     aggregate, at = (24, 1) if codec == "h264" else (48, 2)
-    if payload and _unit_type(codec, payload) != aggregate:
+    if payload and unit_kind(codec, payload) != aggregate:
         yield payload
         return
     while at + 2 < len(payload):
@@ -76,10 +73,10 @@ def _annex_b(codec: str, payload: bytes) -> tuple[bytes, bool]:
     """Return a payload as the decoder takes it, and whether decoding can start at its frame."""
     if len(payload) < 2:
         return b"", False
-    if codec == "h264" and _unit_type(codec, payload) == 28:
+    if codec == "h264" and unit_kind(codec, payload) == 28:
         first, body = payload[1] >> 7, payload[2:]
         units = [bytes([payload[0] & 0xE0 | payload[1] & 31]) + body]
-    elif codec == "hevc" and _unit_type(codec, payload) == 49 and len(payload) > 2:
+    elif codec == "hevc" and unit_kind(codec, payload) == 49 and len(payload) > 2:
         first, body = payload[2] >> 7, payload[3:]
         units = [bytes([payload[0] & 0x81 | (payload[2] & 63) << 1, payload[1]]) + body]
     else:
@@ -87,7 +84,7 @@ def _annex_b(codec: str, payload: bytes) -> tuple[bytes, bool]:
     if not first:
         return body, False
     keys = (5,) if codec == "h264" else range(16, 22)
-    is_key = any(_unit_type(codec, unit) in keys for unit in units)
+    is_key = any(unit_kind(codec, unit) in keys for unit in units)
     return b"".join(START_CODE + unit for unit in units), is_key
 
 
@@ -150,7 +147,7 @@ class RtpStream:
 
 
 def _is_slice(codec: str, unit: bytes) -> bool:
-    return _unit_type(codec, unit) <= (5 if codec == "h264" else 31)
+    return unit_kind(codec, unit) <= (5 if codec == "h264" else 31)
 
 
 def _opens_frame(codec: str, data: bytes) -> bool:
