@@ -11,7 +11,7 @@ from uavdet_ros.geolocation.velocity import Velocities
 from uavdet_ros.geolocation.view import Noise, Places, View
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.state import Floats
-from uavdet_ros.tracking.tracker import Tracker, Tracks
+from uavdet_ros.tracking.tracker import Tracker, Tracks, one_for_each_object
 
 # Length along the line of sight over height, averaged over headings. Other classes count as cubes.
 _DEPTHS = {
@@ -29,6 +29,8 @@ class Targets(NamedTuple):
     velocity: Floats
     velocity_covariance: Floats
     geodetic: Floats  # (N, 3)
+    view: View | None = None  # that they were placed from
+    is_still: bool = False  # then the ids only number the boxes, and velocities are NaN
 
 
 class Locator:
@@ -52,11 +54,34 @@ class Locator:
         motion = partial(self._view.seen_from, view) if self._view and view else None
         self._view = view
         tracks = self._tracker.update(detections, stamp_ns, threshold, motion)
-        nowhere = np.full((len(tracks.ids), 3), np.nan)
-        places = Places(nowhere, *np.zeros((2, len(nowhere), 3, 3)))
-        if view:
-            depths = np.array([_DEPTHS.get(name, 1.0) for name in class_names])
-            places = view.place(tracks.boxes.xyxy, depths[tracks.boxes.classes], self.noise)
+        places = self._place(tracks.boxes, class_names, view)
         moving = self._velocities.update(tracks.ids, places, tracks.seen, self._tracker.step_s)
-        geodetic = fix.geodetic(places.position) if fix else nowhere
-        return Targets(tracks, places.position, places.covariance, *moving, geodetic)
+        geodetic = _geodetic(places, fix)
+        return Targets(tracks, places.position, places.covariance, *moving, geodetic, view)
+
+    def still(
+        self,
+        detections: Detections,
+        class_names: Sequence[str],
+        threshold: float,
+        view: View | None,
+        fix: Fix | None = None,
+    ) -> Targets:
+        """Place a frame that no other follows on from. Each box at the threshold is a sighting."""
+        boxes = one_for_each_object(detections, threshold)
+        boxes = boxes[boxes.scores >= np.float32(threshold)]
+        tracks = Tracks(boxes, np.arange(len(boxes)) + 1, np.ones(len(boxes), bool))
+        places = self._place(boxes, class_names, view)
+        moving = np.full_like(places.position, np.nan), np.full_like(places.covariance, np.nan)
+        geodetic = _geodetic(places, fix)
+        return Targets(tracks, places.position, places.covariance, *moving, geodetic, view, True)
+
+    def _place(self, boxes: Detections, class_names: Sequence[str], view: View | None) -> Places:
+        if view is None:
+            return Places(np.full((len(boxes), 3), np.nan), *np.zeros((2, len(boxes), 3, 3)))
+        depths = np.array([_DEPTHS.get(name, 1.0) for name in class_names])
+        return view.place(boxes.xyxy, depths[boxes.classes], self.noise)
+
+
+def _geodetic(places: Places, fix: Fix | None) -> Floats:
+    return fix.geodetic(places.position) if fix else np.full_like(places.position, np.nan)

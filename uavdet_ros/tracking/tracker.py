@@ -63,7 +63,7 @@ class Tracker:
         since the last frame, if it is known. A stamp that goes back, or far on, ends all tracks.
         """
         first = self._advance(stamp_ns)
-        detections = _one_for_each_object(detections, threshold)
+        detections = one_for_each_object(detections, threshold)
         boxes, weak = state.measure(detections), detections.scores < np.float32(threshold)
         self._extent = np.maximum(self._extent, detections.xyxy[:, 2:].max(axis=0, initial=0))
         tracks = self._predicted(boxes[~weak], motion)
@@ -133,7 +133,7 @@ class Tracker:
         return Tracks(boxes[shown], tracks["id"][shown], unseen_s[shown] == 0)
 
 
-def _one_for_each_object(detections: Detections, threshold: float) -> Detections:
+def one_for_each_object(detections: Detections, threshold: float) -> Detections:
     """Detectors suppress within a class, so one vehicle often comes as a car and as a van."""
     x1, y1, x2, y2 = detections.xyxy.T
     in_reach = (np.minimum(x1, y1) > -_MAX_PX) & (np.maximum(x2, y2) < _MAX_PX)
