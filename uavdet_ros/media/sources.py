@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.media.source import Source, SourceFrame, Warn, log_warning
@@ -50,37 +50,53 @@ def without_credentials(text: str) -> str:
     return text
 
 
+def local_path(text: str) -> Path | None:
+    """The file, folder or device that the text names, if there is one."""
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return path if text != "" and _is_path(path) else None
+
+
+def is_live(text: str) -> bool:
+    """Whether the text names a device, a URL or an SDP file."""
+    if path := local_path(text):
+        return path.is_char_device() or (path.suffix.lower() == ".sdp" and not path.is_dir())
+    return text.isdecimal() or bool(_URL.fullmatch(text.strip()))
+
+
 def open_source(
-    text: str, warn: Warn = log_warning, topic: str = "", wait_s: float = 10.0
+    text: str | os.PathLike[str], warn: Warn = log_warning, topic: str = "", wait_s: float = 10.0
 ) -> Source:
     """Open a source. `warn` is told of each bad frame; `topic` chooses among a bag's cameras.
 
     A live source reconnects by itself, and gives up after `wait_s` with no frame.
     """
-    name = without_credentials(text)
-    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
-    exists = text != "" and _is_path(path)
-    if exists and bag_files(path):
+    if not isinstance(text, (str, os.PathLike)):
+        raise WrongType(
+            f"a source cannot be {type(text).__name__}; give a path or a URL, such as '/dev/video0'"
+        )
+    text = os.fspath(text)
+    name, path = without_credentials(text), local_path(text)
+    if path and bag_files(path):
         from uavdet_ros.media.bag_source import BagSource
         from uavdet_ros.media.bags.reader import Bag
 
         return BagSource(Bag(path), warn, topic)
-    if exists and path.is_dir():
+    if path and path.is_dir():
         files = list_files(path, IMAGE_SUFFIXES)
         if not files:
             raise UavdetError(f"{name} holds no image or bag; give the folder that has the files")
         return ImageSource(name, files, warn)
-    if exists and path.suffix.lower() in IMAGE_SUFFIXES:
+    if path and path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageSource(name, [path], warn)
 
     from uavdet_ros.media.streams import opening
     from uavdet_ros.media.video_source import VideoSource
 
-    if exists and path.suffix.lower() == ".sdp":
+    if path and path.suffix.lower() == ".sdp":
         return opening.open_sdp(name, path, warn, wait_s)
-    if exists and path.is_char_device():
+    if path and path.is_char_device():
         return opening.open_device(name, path.absolute(), warn, wait_s)
-    if exists:
+    if path:
         return VideoSource(name, str(path.absolute()), warn)
     if text.isdecimal():
         return open_source(f"/dev/video{text}", warn, wait_s=wait_s)
