@@ -8,7 +8,6 @@ goes under the surface model. It is found by small steps, with none of uavdet's 
 """
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,12 +27,13 @@ from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.geolocation.ground import Ground, LevelGround
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.geolocation.terrain import Terrain
-from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Noise, Pose, View
+from uavdet_ros.geolocation.view import Noise, Pose, View
 from uavdet_ros.nodes.params.parameters import TARGETS
+from uavdet_ros.telemetry.dji.reading import Optics, optical_rotation
+from uavdet_ros.telemetry.dji.stills import read_still
 
 NOISE = Noise(*(TARGETS[name].default for name in Noise._fields))
 SLOPE_SIGMA = TARGETS["ground_slope_sigma"].default
-FULL_SIZE = (5472, 3648)  # that DewarpData is for
 
 
 class Still(NamedTuple):
@@ -50,22 +50,17 @@ def stills(folder: Path) -> Iterator[Still]:
     origin = [survey["reference_lla"][key] for key in ("latitude", "longitude", "altitude")]
     [own] = survey["cameras"].values()
     size = width, height = own["width"], own["height"]
-    true_lens = lens_from(
-        size,
-        [own[f"focal_{axis}"] * width for axis in "xy"],
-        [own[f"c_{axis}"] * width for axis in "xy"],
-        [own[key] for key in ("k1", "k2", "p1", "p2", "k3")],
-    )
+    true_lens = Optics(
+        (own["focal_x"], own["focal_y"]),
+        (own["c_x"], own["c_y"]),
+        tuple(own[key] for key in ("k1", "k2", "p1", "p2", "k3")),
+    ).lens(size)
     grid = np.meshgrid(np.linspace(0.04, 0.96, 12) * width, np.linspace(0.04, 0.96, 8) * height)
     pixels = np.reshape(grid, (2, -1)).T
     for name, shot in sorted(survey["shots"].items()):
-        content = (folder / f"images/{name}.tif").read_bytes().decode("latin-1")
-        tags = dict(re.findall(r'drone-dji:(\w+)="([^"]*)"', content))
-        place = [float(tags[key]) for key in ("GpsLatitude", "GpsLongtitude", "AbsoluteAltitude")]
-        yaw, pitch, roll = (float(tags[f"Gimbal{axis}Degree"]) for axis in ("Yaw", "Pitch", "Roll"))
-        body = Rotation.from_euler("ZYX", [90 - yaw, -pitch, roll], degrees=True).as_matrix()
-        dewarp = [float(each) for each in tags["DewarpData"].partition(";")[2].split(",")]
-        lens = lens_from(FULL_SIZE, dewarp[:2], dewarp[2:4], dewarp[4:]).scaled_to(size)
+        tags = read_still(folder / f"images/{name}.tif")
+        place, lens = (*tags.place, tags.altitude_m), tags.optics.lens(size)
+        rotation = optical_rotation(tags.heading_deg, tags.tilt_deg, tags.roll_deg)
 
         to_camera = Rotation.from_rotvec(shot["rotation"]).as_matrix()
         points = surface_points(
@@ -73,13 +68,8 @@ def stills(folder: Path) -> Iterator[Still]:
         )
         known = np.isfinite(points[:, 0])
         truth = np.column_stack(pymap3d.geodetic2enu(*points[known].T, *place))[:, :2]
-        pose, fix = Pose(body @ OPTICAL_TO_BODY, np.zeros(3)), Fix(np.zeros(3), *place)
-        yield Still(lens, pose, fix, -float(tags["RelativeAltitude"]), pixels[known], truth)
-
-
-def lens_from(size: tuple[int, int], focal: list, offset: list, distortion: list) -> Lens:
-    x, y = (np.array(size) - 1) / 2 + offset
-    return Lens(np.array([[focal[0], 0, x], [0, focal[1], y], [0, 0, 1]]), size, distortion)
+        pose, fix = Pose(rotation, np.zeros(3)), Fix(np.zeros(3), *place)
+        yield Still(lens, pose, fix, -tags.height_m, pixels[known], truth)
 
 
 def surface_points(folder: Path, origin: list, camera: np.ndarray, rays: np.ndarray) -> np.ndarray:
