@@ -1,0 +1,1 @@
+"""Objects as files for a GIS, a spreadsheet or Google Earth."""
