@@ -52,6 +52,15 @@ class Source(ABC):
         if empty:
             raise UavdetError(f"{self.name} has no frame that can be read: {self._last_fault}")
 
+    def frames_from(self, position: int) -> Iterator[SourceFrame]:
+        """The frames from this position on, as iterating gives them. Bad frames have positions too.
+
+        A video decodes only the last few key frames' worth of what comes before.
+        """
+        for good, frame in enumerate(self):
+            if good + self.bad_frames >= position:
+                yield frame
+
     def survey(self) -> list[FrameFacts]:
         """Go through all the frames, and keep only the facts about them."""
         return [

@@ -1,75 +1,115 @@
 """Frames from a video file, here or on a server, through FFmpeg."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
 
 import av
 import av.container
-import numpy as np
+import av.format
 
-from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.source import Source, SourceFrame, Warn
-from uavdet_ros.perception.frame import Frame
+from uavdet_ros.media.video import packets
+from uavdet_ros.media.video.container import is_cut_off, open_video
+from uavdet_ros.media.video.images import Converter, deinterlaced, is_mirrored
+from uavdet_ros.media.video.timeline import DisplayOrder, Timeline
+from uavdet_ros.perception.frame import MAX_PIXELS, check_size
 
-_SILENCE_S = 10.0
+# A frame's timestamp, and its image, the reason that it has none, or None if it was passed over.
+_Decoded = tuple[int | None, av.VideoFrame | str | None]
 
 
 class VideoSource(Source):
-    """FFmpeg's exceptions quote the address, credentials and all, so none is chained or shown."""
+    """The first frame's time is 0, and each later one's is greater than the last."""
 
     def __init__(self, name: str, address: str, warn: Warn) -> None:
         super().__init__(name, warn)
         self._address = address
-        container = self._open()
-        self._unread: av.container.InputContainer | None = container
-        stream = container.streams.video[0]
-        rate = stream.average_rate or stream.guessed_rate
-        self.rate_hz = float(rate) if rate else None
+        container, stream = open_video(name, address)
+        self._unread: tuple[av.container.InputContainer, av.VideoStream] | None = container, stream
+        self.rate_hz = packets.rate_hz(container, stream)
         self.count = stream.frames or None
+        check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
 
-    def _open(self) -> av.container.InputContainer:
-        timeout = None if self._address.startswith("/") else _SILENCE_S
-        try:
-            container = av.open(self._address, "r", timeout=timeout)
-        except av.FFmpegError as error:
-            raise UavdetError(
-                f"cannot open {self.name} as video ({error.strerror}); check the source"
-            ) from None
-        # FFmpeg offers to render any .txt file as ANSI art.
-        if not container.streams.video or container.format.name == "tty":
-            container.close()
-            raise UavdetError(f"{self.name} holds no video; give another source")
-        return container
+    def frames_from(self, position: int) -> Iterator[SourceFrame]:
+        self.bad_frames = 0
+        return self._frames(position) if position else iter(self)
 
-    def _frames(self) -> Iterator[SourceFrame]:
-        container, self._unread = self._unread or self._open(), None
+    def _frames(self, start: int = 0) -> Iterator[SourceFrame]:
+        opened, self._unread = self._unread or open_video(self.name, self._address), None
+        container, stream = opened
+        stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
+        aspect, converter = float(stream.sample_aspect_ratio or 1), None
         with container:
-            stream = container.streams.video[0]
-            index = 0
-            for packet in self._packets(container):
-                try:
-                    images = stream.decode(packet)
-                except av.FFmpegError as error:
-                    self._skip(f"{self.name}#{index}", error.strerror)
-                    index += 1
-                    continue
-                for image in images:
-                    yield SourceFrame(f"{self.name}#{index}", upright(image), _stamp(image))
-                    index += 1
+            for (index, stamp_ns), image in deinterlaced(self._timed(container, stream, start)):
+                converter = converter or Converter(image.rotation, is_mirrored(image), aspect)
+                if index >= start:
+                    yield SourceFrame(f"{self.name}#{index}", converter.frame(image), stamp_ns)
 
-    def _packets(self, container: av.container.InputContainer) -> Iterator[av.Packet | None]:
+    def _timed(
+        self, container: av.container.InputContainer, stream: av.VideoStream, start: int
+    ) -> Iterator[tuple[tuple[int, int], av.VideoFrame]]:
+        """Yield each image with its position and time."""
+        timeline = Timeline(self.rate_hz, packets.has_flag(container, av.format.Flags.ts_discont))
+        tick_s = stream.time_base or Fraction(0)
+        stamp_ns = 0
+        for index, (pts, image) in enumerate(self._decoded(container, stream, start)):
+            if isinstance(image, str):
+                if index >= start:
+                    self._skip(f"{self.name}#{index}", image)
+                continue
+            given_ns = None if pts is None else pts * tick_s.numerator * 10**9 // tick_s.denominator
+            stamp_ns = timeline.advance(given_ns)
+            if image is not None:
+                yield (index, stamp_ns), image
+        if self._address.startswith("/") and is_cut_off(Path(self._address)):
+            self._skip(
+                f"the rest of {self.name}",
+                f"the file is cut off after {stamp_ns / 1e9:.1f} s; copy it again if you can",
+            )
+
+    def _decoded(
+        self, container: av.container.InputContainer, stream: av.VideoStream, start: int
+    ) -> Iterator[_Decoded]:
+        """Yield every frame in the order of display, decoding little before number `start`."""
+        left, passed = self._packets(container, stream), list[int]()
+        if start and self._can_pass_over():
+            passed, left = packets.pass_over(left, start)
+        yield from ((pts, None) for pts in passed)
+        codec, order = stream.codec_context, DisplayOrder()
+        # Started in mid-video, a decoder leaves out the frames that refer to earlier ones.
+        waiting: list[av.Packet] | None = [] if passed else None
+        for packet in chain(left, [None]):  # None lets out the frames that the decoder holds
+            if packet is not None and waiting is not None:
+                waiting.append(packet)
+            try:
+                images = codec.decode(packet)
+            except av.FFmpegError as error:
+                if waiting is None:
+                    yield None, str(error.strerror)
+                continue
+            if packet is not None and not packet.is_discard:
+                order.take(packet.pts)
+            for image in images:
+                if waiting is not None:
+                    lost = packets.shown_times(waiting)
+                    yield from ((pts, None) for pts in lost if pts < (image.pts or 0))
+                    waiting = None
+                pts = order.pts(image, codec.has_b_frames and not passed)
+                yield pts, "it is damaged" if image.is_corrupt else image
+
+    def _can_pass_over(self) -> bool:
+        container, stream = open_video(self.name, self._address)
+        with container, suppress(av.FFmpegError):
+            return packets.packets_are_frames(packets.demux(container, stream), stream)
+        return False
+
+    def _packets(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator[av.Packet]:
         try:
-            yield from container.demux(video=0)
-        except av.FFmpegError as error:
+            yield from packets.demux(container, stream)
+        except av.FFmpegError as error:  # its text quotes the address, credentials and all
             self._skip(f"the rest of {self.name}", error.strerror)
-            yield None  # lets out the frames that the decoder holds
-
-
-def upright(image: av.VideoFrame) -> Frame:
-    bgr = image.to_ndarray(format="bgr24")
-    return Frame(np.ascontiguousarray(np.rot90(bgr, round(image.rotation / 90))))
-
-
-def _stamp(image: av.VideoFrame) -> int | None:
-    if image.pts is None or image.time_base is None:
-        return None
-    return round(image.pts * image.time_base * 10**9)

@@ -8,7 +8,8 @@ import av
 from uavdet_ros.media.camera_messages.continuity import Continuity
 from uavdet_ros.media.camera_messages.key_frames import SLICES, unit_kind
 from uavdet_ros.media.camera_messages.reader import LazyFrame
-from uavdet_ros.perception.frame import MAX_PIXELS, BadFrame, Frame
+from uavdet_ros.media.video.images import lone_frame
+from uavdet_ros.perception.frame import MAX_PIXELS, BadFrame
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.packets import Packet
 
@@ -113,4 +114,4 @@ class VideoDecoder:
 
 def _lazily(header: Header, image: av.VideoFrame) -> LazyFrame:
     held_bytes = sum(plane.buffer_size for plane in image.planes)
-    return LazyFrame(header, held_bytes, lambda _: Frame(image.to_ndarray(format="bgr24")))
+    return LazyFrame(header, held_bytes, lambda _: lone_frame(image))

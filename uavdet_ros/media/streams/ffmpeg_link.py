@@ -14,6 +14,7 @@ from uavdet_ros.media.streams.capture_clock import (
     CaptureClock,
 )
 from uavdet_ros.media.streams.link import SILENCE_S, CodedFrame, Link, LinkDown, Refused
+from uavdet_ros.media.video.container import ANY_METADATA
 
 OPEN_S = 4.0
 _OPTIONS = {
@@ -48,6 +49,7 @@ def connect(
             container_format,
             container_options=_OPTIONS | (_RTSP_OPTIONS if address.startswith("rtsp") else options),
             timeout=(open_s, SILENCE_S),
+            **ANY_METADATA,
         )
     except av.FFmpegError as error:
         on_web = address.startswith("http") and isinstance(error, _WEB_REFUSALS)

@@ -11,7 +11,7 @@ from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.media.streams.capture_clock import MAX_DELAY_S
 from uavdet_ros.media.streams.link import SILENCE_S, Link, LinkDown, Refused
 from uavdet_ros.media.streams.newest import NewestImage
-from uavdet_ros.media.video_source import upright
+from uavdet_ros.media.video.images import lone_frame
 
 _RETRY_S = 0.25
 _POLL_S = 0.2
@@ -91,7 +91,7 @@ class LiveSource(Source):
         while not self._images.closed:
             if newest := self._images.take(_POLL_S):
                 coded, image = newest
-                frame = upright(image)
+                frame = lone_frame(image, image.rotation)
                 stamp_ns = max(round(coded.captured_s * 1e9), stamp_ns + 1)
                 self.bad_frames = self._images.decoder.losses
                 yield SourceFrame(f"{self.name}#{coded.index}", frame, stamp_ns)

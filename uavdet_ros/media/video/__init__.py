@@ -1,0 +1,1 @@
+"""The parts of reading a video: its container, its packets, its times and its pixels."""
