@@ -158,7 +158,7 @@ def test_an_official_zip_is_read_as_its_folder_is(tmp_path):
     [
         ({"a.jpg": None}, "not a labelled data set"),
         ({"val.zip": "half"}, "not a whole zip"),
-        ({"images/a.jpg": None, "annotations/a.txt": CAR.encode("utf-16")}, "not UTF-8"),
+        ({"images/a.jpg": None, "annotations/a.txt": f"{CAR} é".encode("latin-1")}, "not UTF-8"),
         ({"images/a.jpg": None, "annotations/a.txt": YOLO_CAR}, "a.txt:1: expected"),
         ({"images/a.jpg": None, "labels/a.txt": YOLO_CAR}, "no class names"),
         ({"classes.txt": "a\nb", "a.jpg": None, "a.txt": "1 40 25 40 30"}, "not fractions"),

@@ -112,3 +112,15 @@ def test_downloaded_archives_are_trained_on_and_a_broken_one_is_not_kept(
     shutil.copy(served / ARCHIVES[0], served / ARCHIVES[1])
     download_visdrone(tmp_path / "data", url)
     assert [len(part.images) for part in train_and_val(tmp_path / "data", None)] == [6, 6]
+
+
+def test_splits_that_list_only_their_own_classes_are_matched_by_name(tmp_path):
+    corners = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    for split, names in (("train", ("bus", "car")), ("valid", ("Car", "dog"))):
+        things = "".join(f"<object><name>{name}</name>{corners}</object>" for name in names)
+        labels = f"<annotation>{things}</annotation>"
+        write_files(tmp_path / split, {"a.jpg": None, "a.xml": labels})
+    train, val = train_and_val(tmp_path, None)
+    assert train.class_names == val.class_names == ("bus", "car")
+    assert (val.images[0].classes.tolist(), len(val.images[0].ignored_xyxy)) == ([1], 1)
+    assert val.problems == ("valid: its class dog is not one to train on",)

@@ -122,3 +122,9 @@ def test_a_coarse_set_is_scored_with_the_finer_classes_as_one(sample, shipped_mo
     scores, _ = score_mix(network, description, Mix(CLASS_NAMES, parts))
     assert scores["ap50/all"] > 45 > 30 > scores["ap50/buses"]
     assert scores["ap50"] == pytest.approx((scores["ap50/all"] + 3 * scores["ap50/buses"]) / 4)
+
+
+def test_a_rename_matches_in_either_letter_case():
+    sets = [("Shore", ("Person", "Swimmer", "Buoy"))]
+    names, (meanings,) = correspond(sets, parse_renames(["swimmer=person", "shore:BUOY="]))
+    assert (names, meanings.tolist()) == (("Person",), [[True], [True], [False]])

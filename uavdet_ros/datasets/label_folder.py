@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from uavdet_ros.datasets.file_names import child
 from uavdet_ros.datasets.formats import dota, visdrone, yolo
 from uavdet_ros.datasets.formats.rows import (
     TEXT,
@@ -24,9 +25,11 @@ def read_label_folder(
 
     That count includes the frames that could not be read.
     """
-    places = (folder / inner for inner in ("annotations", "labels", "labelTxt", ""))
+    places = (
+        child(folder, name) for name in ("annotations", "labels", "labelTxt", "obj_train_data")
+    )
     folder = next((place for place in places if list_files(place, TEXT)), folder)
-    files = [file for file in list_files(folder, TEXT) if file.name != yolo.NAMES_FILE]
+    files = yolo.label_files(list_files(folder, TEXT))
     if not files:
         raise UavdetError(f"{folder} has no .txt label file; give the folder that has them")
     names, parse = _format(folder, files)
@@ -68,7 +71,6 @@ def _format(folder: Path, files: list[Path]) -> tuple[tuple[str, ...], ParseRow]
     if first.startswith(dota.HEADINGS) or (len(fields) in (9, 10) and fields[8][0].isalpha()):
         names = dota.class_names(files)
         return names, dota.row_parser(names)
-    if "," in first:
+    if visdrone.is_row(first):
         return visdrone.CLASS_NAMES, visdrone.parse_row
-    names = yolo.class_names(folder)
-    return names, yolo.row_parser(names)
+    return yolo.classes(folder)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from uavdet_ros.datasets.formats import visdrone, yolo
-from uavdet_ros.datasets.formats.rows import TEXT, box_lines, numbers
+from uavdet_ros.datasets.formats.rows import TEXT, ParseRow, box_lines, numbers
+from uavdet_ros.datasets.formats.yolo_rows import row_parser
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import list_files
@@ -40,7 +41,7 @@ def read_predictions(
     """
     if not folder.is_dir():
         raise UavdetError(f"{folder} is not a folder; give one with a .txt file for each image")
-    names = yolo.class_names(folder) if (folder / yolo.NAMES_FILE).is_file() else data.class_names
+    names = yolo.classes(folder).names if yolo.names_file_in(folder) else data.class_names
     files = {file.stem: file for file in list_files(folder, TEXT)}
     stems = file_stems([str(image.path) for image in data.images])
     found = {
@@ -54,10 +55,11 @@ def read_predictions(
 
 
 def _read_file(file: Path, image: LabelledImage, names: tuple[str, ...]) -> Detections:
-    rows = []
+    rows, parse = [], row_parser(range(len(names)))
     for number, line in box_lines(file):
         try:
-            row = _visdrone_row(line, names) if "," in line else _yolo_row(line, image, names)
+            is_visdrone = visdrone.is_row(line)
+            row = _visdrone_row(line, names) if is_visdrone else _yolo_row(line, image, parse)
             if row and (row[2] < row[0] or row[3] < row[1]):
                 raise ValueError("the box has a negative size")
         except ValueError as error:
@@ -77,13 +79,13 @@ def _visdrone_row(line: str, names: tuple[str, ...]) -> tuple[float, ...] | None
     return x, y, x + w, y + h, category - 1, score
 
 
-def _yolo_row(line: str, image: LabelledImage, names: tuple[str, ...]) -> tuple[float, ...]:
+def _yolo_row(line: str, image: LabelledImage, parse: ParseRow) -> tuple[float, ...]:
     *box, score = line.split()
     if len(box) != 5:
         raise ValueError(
             f"expected x,y,w,h,score,class or class cx cy w h score, found {line[:60]!r}"
         )
-    row = yolo.row_parser(names)(" ".join(box), image.width, image.height)
+    row = parse(" ".join(box), image.width, image.height)
     assert row is not None
     return *row[:5], *numbers([score])
 

@@ -1,21 +1,18 @@
 """Reading a labelled data set, whichever format it is in."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uavdet_ros.datasets.formats import coco, dota, visdrone, voc, yolo
-from uavdet_ros.datasets.formats.rows import TEXT, paired, read_images, read_text
+from uavdet_ros.datasets.file_names import SPLITS, child, files_below, names_split
+from uavdet_ros.datasets.formats import cvat, dota, json_files, visdrone, voc, yolo
+from uavdet_ros.datasets.formats.rows import TEXT, paired, read_images
 from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
 from uavdet_ros.paths import cache_dir
-
-_JSON = frozenset({".json"})
-_SPLITS = {"val": ("val", "valid", "validation"), "train": ("train", "training"), "test": ("test",)}
 
 
 class NotLabelled(UavdetError):
@@ -41,7 +38,7 @@ def read_labelled(
         raise NotLabelled(
             f"{path} is not a labelled data set; give a folder with images/ beside annotations/ "
             "(VisDrone), labels/ (YOLO) or labelTxt/ (DOTA), a Pascal VOC folder, a YOLO YAML "
-            "file or a COCO JSON file"
+            "file, a COCO or Label Studio JSON file, or CVAT's annotations.xml"
         )
     is_sound = found.images and not (needs_boxes or found.problems)
     if not (is_sound or any(len(image.xyxy) for image in found.images)):
@@ -54,47 +51,52 @@ def _read(path: Path, split: str) -> LabelledSet | None:
     suffix = path.suffix.lower()
     if path.is_dir():
         return _read_folder(path, split) or _read_split(path, split)
-    if suffix in yolo.YAML:
+    if suffix in yolo.DESCRIPTIONS:
         return yolo.read_described(path, split)
     if suffix == ".zip":
         return _read(_unzipped(path), split)
-    return coco.read(path) if suffix in _JSON else None
+    if suffix == ".xml":
+        return cvat.read(path, split)
+    return json_files.read(path) if suffix in json_files.JSON else None
 
 
 def _read_folder(folder: Path, split: str) -> LabelledSet | None:
-    name, images = folder.absolute().name, folder / "images"
+    name = folder.absolute().name
+    images, annotations, labels, corners = (
+        child(folder, inner) for inner in ("images", "annotations", "labels", "labelTxt")
+    )
     problems: list[str] = []
-    if list_files(folder / "annotations", TEXT):
-        pairs = paired(images, folder / "annotations", problems)
-        found = read_images(pairs, visdrone.parse_row, problems)
+    if list_files(annotations, TEXT):
+        found = read_images(paired(images, annotations, problems), visdrone.parse_row, problems)
         return LabelledSet(name, visdrone.CLASS_NAMES, found, tuple(problems))
-    if (folder / "labelTxt").is_dir():
-        pairs = paired(images, folder / "labelTxt", problems)
-        names = dota.class_names(labels for _, labels in pairs)
+    if corners.is_dir():
+        pairs = paired(images, corners, problems)
+        names = dota.class_names(file for _, file in pairs)
         found = read_images(pairs, dota.row_parser(names), problems)
         return LabelledSet(name, names, found, tuple(problems))
     if description := yolo.description_in(folder):
         return yolo.read_described(description, split)
     if voc.is_in(folder):
         return voc.read(folder, _split_of(voc.split_lists(folder), split))
-    if (folder / "labels").is_dir():
-        files = list_files(_split_of(_children(images), split) or images, IMAGE_SUFFIXES, True)
-        return yolo.read(name, files, yolo.class_names(folder / "labels"))
-    if (folder / yolo.NAMES_FILE).is_file():
-        return yolo.read(name, list_files(folder, IMAGE_SUFFIXES), yolo.class_names(folder))
-    files = list_files(folder / "annotations", _JSON) or [
-        file for file in list_files(folder, _JSON) if _looks_like_coco(file)
+    if (xml := child(folder, cvat.FILE)).is_file():
+        return cvat.read(xml, split)
+    if labels.is_dir():
+        place = _split_of(_children(images), split) or images
+        if not files_below(place, IMAGE_SUFFIXES):
+            raise UavdetError(f"{labels} has no images; export them too, or put them in {place}")
+        return yolo.read(name, [place], yolo.classes(labels), problems)
+    if yolo.names_file_in(folder) and (stills := list_files(folder, IMAGE_SUFFIXES)):
+        return yolo.read(name, stills, yolo.classes(folder), problems)
+    files = list_files(annotations, json_files.JSON) or [
+        file for file in list_files(folder, json_files.JSON) if json_files.has_labels(file)
     ]
     files = [file for file in files if file.name.startswith("instances")] or files
     if file := _split_of(files, split):
-        return coco.read(file)
+        return json_files.read(file)
     if len(files) > 1:
+        json_files.read(files[0])  # says so if they are of a kind that is not read
         raise UavdetError(f"{folder} has several label files; give one, such as {files[0]}")
-    return coco.read(files[0]) if files else None
-
-
-def _looks_like_coco(file: Path) -> bool:
-    return '"annotations"' in read_text(file, coco.MAX_JSON_MB)
+    return json_files.read(files[0]) if files else None
 
 
 def _read_split(folder: Path, split: str) -> LabelledSet | None:
@@ -108,9 +110,9 @@ def _read_split(folder: Path, split: str) -> LabelledSet | None:
 def _children(folder: Path) -> list[Path]:
     """Sub-folders, and archives that are not unpacked beside themselves."""
     return [
-        child
-        for child in sorted(folder.glob("[!._]*"))
-        if child.is_dir() or (child.suffix.lower() == ".zip" and not child.with_suffix("").is_dir())
+        path
+        for path in sorted(folder.glob("[!._]*"))
+        if path.is_dir() or (path.suffix.lower() == ".zip" and not path.with_suffix("").is_dir())
     ]
 
 
@@ -118,13 +120,12 @@ def _split_of(paths: Sequence[Path], split: str) -> Path | None:
     """The one path named for this split, or None if none is named for any split."""
 
     def named(split: str) -> list[Path]:
-        words = set(_SPLITS.get(split, (split,)))
-        return [p for p in paths if words.intersection(re.findall("[a-z]+", p.stem.lower()))]
+        return [path for path in paths if names_split(path.stem, split)]
 
     found = named(split)
     if len(found) == 1:
         return found[0]
-    if others := found or [path for other in _SPLITS for path in named(other)]:
+    if others := found or [path for other in SPLITS for path in named(other)]:
         listed = ", ".join(path.name for path in others)
         error = UavdetError if found else NoSuchSplit
         raise error(f"{paths[0].parent} has no single {split} split; give one of {listed}")
@@ -139,7 +140,9 @@ def _unzipped(archive: Path) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             with TemporaryDirectory(dir=folder.parent) as scratch, zipfile.ZipFile(archive) as file:
-                file.extractall(Path(scratch, "contents"))
+                for member in file.infolist():  # some Windows archivers write their own separator
+                    member.filename = member.filename.replace("\\", "/")
+                file.extractall(Path(scratch, "contents"), file.infolist())
                 Path(scratch, "contents").rename(folder)
         except (zipfile.BadZipFile, zlib.error) as error:
             raise UavdetError(f"{archive} is not a whole zip ({error}); fetch it again") from error

@@ -1,5 +1,6 @@
 """Making the truth's classes and the detector's correspond, by name."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -49,20 +50,38 @@ class ClassMap:
         lists_every_class: bool = True,
     ) -> None:
         truth_names = truth.class_names if truth else ()
-        true = [rules.rename.get(name, name) for name in truth_names]
-        found = [rules.rename.get(name, name) for name in detector_names]
+        # One spelling for each name, whatever its case, unless one list has it in two.
+        twins = {
+            name
+            for names in (truth_names, detector_names)
+            for name, count in Counter(name.casefold() for name in set(names)).items()
+            if count > 1
+        }
+
+        def key(name: str) -> str:
+            return name if name.casefold() in twins else name.casefold()
+
+        rename = {key(old): new for old, new in rules.rename.items()}
+        spellings: dict[str, str] = {}
+
+        def renamed(name: str) -> str:
+            new = rename.get(key(name), name)
+            return spellings.setdefault(key(new), new)
+
+        true, found = [*map(renamed, truth_names)], [*map(renamed, detector_names)]
         self.names = (*true, *dict.fromkeys(name for name in found if name not in true))
         for asked, known in (
             (rules.rename, (*truth_names, *detector_names)),
             (rules.only, self.names),
         ):
-            if lists_every_class and (unknown := [name for name in asked if name not in known]):
+            unknown = [name for name in asked if key(name) not in map(key, known)]
+            if lists_every_class and unknown:
                 listed = ", ".join(dict.fromkeys(known))
                 raise UavdetError(f"there is no class {unknown[0]!r}; choose from {listed}")
 
         def places(names: list[str]) -> list[int]:
-            wanted = rules.only or self.names
-            return [self.names.index(name) if name in wanted else _LEFT_OUT for name in names]
+            wanted = set(map(key, rules.only or self.names))
+            return [self.names.index(name) if key(name) in wanted else _LEFT_OUT for name in names]
 
         # The last place serves EVERY_CLASS, which is -1.
         self._true = np.array([*places(true), EVERY_CLASS], np.int32)

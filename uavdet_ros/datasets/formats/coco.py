@@ -1,41 +1,30 @@
 """COCO: one JSON file of images, categories and annotations."""
 
-import json
-import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from uavdet_ros.datasets.file_names import image_finder
 from uavdet_ros.datasets.formats.rows import (
     Row,
+    around,
     check_count,
+    check_unscored,
     checked,
     labelled_image,
+    named_image,
+    note,
     numbers,
-    read_text,
-    readable_size,
+    turned,
 )
 from uavdet_ros.datasets.labelled import LabelledSet
-from uavdet_ros.errors import UavdetError
 
-MAX_JSON_MB = 1024  # COCO's own training labels are 450
-
-
-def read(file: Path) -> LabelledSet:
-    try:
-        return _read(file, json.loads(read_text(file, MAX_JSON_MB)))
-    except json.JSONDecodeError as error:
-        raise UavdetError(f"{file}:{error.lineno}: not valid JSON ({error.msg})") from error
-    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise UavdetError(
-            f"{file} is not a COCO label file ({error!r}); it needs images with id and file_name, "
-            "categories with id and name, and annotations"
-        ) from error
+NEEDS = "images with id and file_name, categories with id and name, and annotations"
 
 
-def _read(file: Path, content: dict[str, Any]) -> LabelledSet:
-    categories = sorted(content["categories"], key=lambda category: category["id"])
+def read(file: Path, content: dict[str, Any]) -> LabelledSet:
+    categories = _classes(content)
     indices = {category["id"]: index for index, category in enumerate(categories)}
     image_ids = {entry["id"] for entry in content["images"]}
     problems: list[str] = []
@@ -46,40 +35,46 @@ def _read(file: Path, content: dict[str, Any]) -> LabelledSet:
                 raise ValueError(f"no image has the id {annotation['image_id']!r}")
             if annotation["category_id"] not in indices:
                 raise ValueError(f"no category has the id {annotation['category_id']!r}")
-            x, y, w, h = numbers(annotation["bbox"])
-            crowd = bool(int(annotation.get("iscrowd") or 0))
-            row = Row(x, y, x + w, y + h, indices[annotation["category_id"]], crowd)
+            row = _row(annotation, indices[annotation["category_id"]])
             rows[annotation["image_id"]].append(checked(row))
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            why = f"it has no {error}" if isinstance(error, KeyError) else error
-            problems.append(f"{file}: annotations[{number}]: {why}")
+        except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
+            note(problems, f"{file}: annotations[{number}]", error)
 
     names = [str(entry["file_name"]) for entry in content["images"]]
-    folder = _image_folder(file, names)
+    finder = image_finder(file, names)
     images = []
     for entry, name in zip(content["images"], names, strict=True):
         check_count(rows[entry["id"]], f"{name} in {file}")
-        size = readable_size(folder / name, problems)
-        stated = tuple(int(entry.get(side) or 0) for side in ("width", "height"))
-        if size and all(stated) and stated != size:
-            problems.append(f"{folder / name}: is {size} pixels, but was labelled at {stated}")
-        elif size:
-            image = labelled_image(folder / name, *size, rows[entry["id"]])
-            images.append(replace(image, coco_id=entry["id"]))
+        stated = [entry.get(side) for side in ("width", "height")]
+        if found := named_image(finder, file, name, stated, problems):
+            images.append(replace(labelled_image(*found, rows[entry["id"]]), coco_id=entry["id"]))
     class_names = tuple(" ".join(str(category["name"]).split()) for category in categories)
     return LabelledSet(file.stem, class_names, tuple(images), tuple(problems), tuple(indices))
 
 
-def _image_folder(file: Path, names: list[str]) -> Path:
-    """COCO's format does not say where the images are. These are the customary places."""
-    here = file.absolute().parent
-    split = re.split("[_-]", file.stem)[-1]
-    folders = [
-        root / below
-        for below in (split, f"images/{split}", file.stem, "", "images", "data")
-        for root in (here, here.parent)
-    ]
-    for folder in folders:
-        if any((folder / name).is_file() for name in names[:20]):
-            return folder
-    raise UavdetError(f"found none of the images of {file}; put them in {here / 'images'}")
+def _classes(content: dict[str, Any]) -> list[dict[str, Any]]:
+    """Without the parent of all the others that Roboflow lists first, unless a box has it."""
+    categories = sorted(content["categories"], key=lambda category: category["id"])
+    if len(categories) > 1 and categories[0].get("supercategory") == "none":
+        parent, *others = categories
+        used = (each.get("category_id") for each in content["annotations"] if type(each) is dict)
+        if all(c.get("supercategory") == parent["name"] for c in others) and (
+            parent["id"] not in used
+        ):
+            return others
+    return categories
+
+
+def _row(annotation: dict[str, Any], class_index: int) -> Row:
+    attributes = annotation.get("attributes")
+    facts = {**attributes, **annotation} if isinstance(attributes, dict) else annotation
+    check_unscored(facts)
+    outline = annotation.get("segmentation")
+    if not annotation.get("bbox") and outline and isinstance(outline, list):
+        row = around(numbers([value for polygon in outline for value in polygon]), class_index)
+    elif len(annotation["bbox"]) == 5:
+        raise ValueError("bbox has a fifth value, a rotation in unknown units; export its corners")
+    else:
+        x, y, w, h = numbers(annotation["bbox"])
+        row = turned(Row(x, y, x + w, y + h, class_index), facts.get("rotation"))
+    return row._replace(ignored=bool(int(annotation.get("iscrowd") or 0)))

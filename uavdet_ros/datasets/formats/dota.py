@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from uavdet_ros.datasets.formats.rows import ParseRow, Row, around, box_lines, numbers
+from uavdet_ros.datasets.formats.rows import (
+    ParseRow,
+    Row,
+    around,
+    box_lines,
+    check_unscored,
+    numbers,
+)
 
 _V1_CLASS_NAMES = (
     "plane",
@@ -40,6 +47,8 @@ def row_parser(names: tuple[str, ...]) -> ParseRow:
         fields = line.split()
         if len(fields) not in (9, 10):
             raise ValueError(f"expected four corners, class and difficulty, found {line[:60]!r}")
+        if len(fields) == 10 and not fields[9].isdecimal():
+            check_unscored({"score": fields[9]})
         return around(numbers(fields[:8]), names.index(fields[8]))
 
     return parse

@@ -1,14 +1,18 @@
 """What the label formats share: checking rows, and noting the bad ones by file and line."""
 
 import io
+import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 
+from uavdet_ros.datasets.file_names import Finder, pair
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files, upright_size
@@ -17,6 +21,7 @@ TEXT = frozenset({".txt"})
 MAX_BOXES = 100_000  # in one image; DOTA's fullest has about 10,000
 MAX_TEXT_MB = 64
 _FARTHEST = 1e9
+_SCORES = ("score", "confidence", "conf")
 
 
 class Row(NamedTuple):
@@ -28,15 +33,24 @@ class Row(NamedTuple):
     ignored: bool = False
 
 
+class _Scored(ValueError):
+    """A box has a model's score."""
+
+
 ParseRow = Callable[[str, int, int], Row | None]
 """Takes a line and the image's width and height. Returns None for a line that holds no box."""
 
 
-def read_text(path: Path, limit_mb: int = MAX_TEXT_MB) -> str:
+def _check_length(path: Path, limit_mb: int) -> None:
     if path.stat().st_size > limit_mb << 20:
         raise UavdetError(f"{path} is over the limit of {limit_mb} MB for such a file; split it")
+
+
+def read_text(path: Path, limit_mb: int = MAX_TEXT_MB) -> str:
+    _check_length(path, limit_mb)
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))  # as PowerShell and Notepad mark it
     except UnicodeDecodeError as error:
         raise UavdetError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     if "\0" in text:
@@ -44,8 +58,17 @@ def read_text(path: Path, limit_mb: int = MAX_TEXT_MB) -> str:
     return text
 
 
+def read_xml(path: Path, limit_mb: int = MAX_TEXT_MB) -> ElementTree.Element:
+    """Raises ValueError if the file is not XML."""
+    _check_length(path, limit_mb)
+    try:
+        return ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ValueError(f"not valid XML ({error}); save it as UTF-8") from error
+
+
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(io.StringIO(read_text(path)), 1):
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1):
         if line.strip():
             yield number, line.strip()
 
@@ -57,9 +80,17 @@ def box_lines(path: Path) -> list[tuple[int, str]]:
     return lines
 
 
+def _number(field: str | float) -> float:
+    if isinstance(field, str) and "," in field:
+        if re.fullmatch(r"[1-9],\d{3}", field.strip()):
+            raise ValueError(f"the comma in {field!r} may mark decimals or thousands; use a point")
+        field = field.replace(",", ".")
+    return float(field)
+
+
 def numbers(fields: Sequence[str | float]) -> list[float]:
     """Raises ValueError unless every field is a number of a sensible size."""
-    values = [float(field) for field in fields]
+    values = [_number(field) for field in fields]
     if not math.fsum(map(abs, values)) < _FARTHEST:
         raise ValueError("a value is infinite, huge or not a number")
     return values
@@ -69,6 +100,47 @@ def around(points: Sequence[float], class_index: int) -> Row:
     """The upright box around a polygon given as x1, y1, x2, y2, ..."""
     xs, ys = points[0::2], points[1::2]
     return Row(min(xs), min(ys), max(xs), max(ys), class_index)
+
+
+def turned(
+    row: Row, degrees: Any, about: tuple[float, float] | None = None, ellipse: bool = False
+) -> Row:
+    """The upright box around this one, or its ellipse, turned clockwise `about` its centre."""
+    if not degrees or not (angle := math.radians(numbers([degrees])[0])):
+        return row
+    checked(row)
+    cos, sin = math.cos(angle), math.sin(angle)
+    a, b = (row.x2 - row.x1) / 2, (row.y2 - row.y1) / 2
+    x, y = row.x1 + a, row.y1 + b
+    if about:
+        dx, dy = x - about[0], y - about[1]
+        x, y = about[0] + dx * cos - dy * sin, about[1] + dx * sin + dy * cos
+    reaches = (abs(a * cos), abs(b * sin)), (abs(a * sin), abs(b * cos))
+    a, b = (math.hypot(*reach) if ellipse else sum(reach) for reach in reaches)
+    return row._replace(x1=x - a, y1=y - b, x2=x + a, y2=y + b)
+
+
+def check_unscored(facts: Mapping[str, Any]) -> None:
+    """Some tools give true boxes a score of 0 or 1. Any other is a model's."""
+    for name in facts:
+        if name.lower() in _SCORES and re.fullmatch(r"[\d.,e-]+", str(facts[name]).strip()):
+            (score,) = numbers([facts[name]])
+            if score not in (-1, 0, 1):
+                raise _Scored(f"a box has the {name} {score:g}")
+
+
+def scored(where: object, sign: object) -> UavdetError:
+    return UavdetError(
+        f"{where}: these are a model's scored predictions, not true labels ({sign}); write labels "
+        "with `uavdet detect --labels` and correct them, or score these with `eval --predictions`"
+    )
+
+
+def note(problems: list[str], where: object, error: Exception) -> None:
+    """Add a bad label to `problems`. A scored one refuses the set: its other boxes are no truer."""
+    if isinstance(error, _Scored):
+        raise scored(where, error) from error
+    problems.append(f"{where}: {f'it has no {error}' if isinstance(error, KeyError) else error}")
 
 
 def checked(row: Row) -> Row:
@@ -99,7 +171,7 @@ def read_rows(
             if (row := parse(line, *size)) is not None:
                 rows.append(checked(row))
         except ValueError as error:
-            problems.append(f"{labels}:{number}: {error}")
+            note(problems, f"{labels}:{number}", error)
     return rows
 
 
@@ -115,19 +187,50 @@ def read_images(
     return tuple(images)
 
 
-def readable_size(image: Path, problems: list[str]) -> tuple[int, int] | None:
+def readable_size(
+    image: Path, problems: list[str], stated: Sequence[Any] = ()
+) -> tuple[int, int] | None:
+    """The upright width and height, unless they are not those that the labels state."""
     try:
-        return upright_size(image)
+        size = upright_size(image)
     except OSError as error:
         problems.append(f"{image}: not a readable image ({error.strerror or error})")
         return None
+    if fault := size_fault(stated, size):
+        problems.append(f"{image}: {fault}")
+    return None if fault else size
+
+
+def size_fault(stated: Sequence[Any], size: tuple[int, int]) -> str | None:
+    """Labels that state no size, or 0, fit any image."""
+    digits = [re.match(r"\d{1,9}", str(side).strip()) for side in stated]
+    sides = tuple(int(found[0]) if found else 0 for found in digits)
+    if not (sides and all(sides)) or sides == size:
+        return None
+    fault = f"is {size[0]}x{size[1]} pixels, but was labelled at {sides[0]}x{sides[1]}"
+    if (sides[0] > sides[1]) == (size[0] > size[1]):
+        return f"{fault}; give the image that was labelled"
+    return (
+        f"{fault}, as before an EXIF rotation, so which way its boxes lie is unknown; remove the "
+        "Orientation tag if they fit the image as stored, or else correct the size in the labels"
+    )
+
+
+def named_image(
+    finder: Finder, file: Path, name: str, stated: Sequence[Any], problems: list[str]
+) -> tuple[Path, int, int] | None:
+    """The path, width and height of an image that a file of labels names."""
+    if (path := finder.find(name)) is None:
+        problems.append(f"{file}: {name}: has no image")
+    elif size := readable_size(path, problems, stated):
+        return path, *size
+    return None
 
 
 def paired(images: Path, labels: Path, problems: list[str]) -> list[tuple[Path, Path]]:
     """The images and label files of two folders that share a name."""
-    label_files = {file.stem: file for file in list_files(labels, TEXT)}
     image_files = list_files(images, IMAGE_SUFFIXES)
-    stems = {file.stem for file in image_files}
-    problems += [f"{f}: has no label file" for f in image_files if f.stem not in label_files]
-    problems += [f"{f}: has no image" for stem, f in label_files.items() if stem not in stems]
-    return [(file, label_files[file.stem]) for file in image_files if file.stem in label_files]
+    pairs, lonely = pair(image_files, list_files(labels, TEXT))
+    problems += [f"{file}: has no label file" for file in image_files if file not in pairs]
+    problems += [f"{file}: has no image" for file in lonely]
+    return [(file, pairs[file]) for file in image_files if file in pairs]

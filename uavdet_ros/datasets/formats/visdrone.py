@@ -1,6 +1,8 @@
 """VisDrone-DET: `annotations/NAME.txt` with rows `x,y,w,h,score,class,truncation,occlusion`."""
 
-from uavdet_ros.datasets.formats.rows import Row, numbers
+import re
+
+from uavdet_ros.datasets.formats.rows import Row, check_unscored, numbers
 from uavdet_ros.datasets.labelled import EVERY_CLASS
 
 CLASS_NAMES = (
@@ -20,6 +22,11 @@ _IGNORED_REGION = 0
 OTHERS = 11
 
 
+def is_row(line: str) -> bool:
+    """A comma follows the first value. In a YOLO row, any comma is a decimal one, and later."""
+    return re.match(r"[^\s,]*\s*,", line) is not None
+
+
 def split_row(line: str) -> list[float]:
     """The first six values of a row of labels or of results."""
     fields = line.rstrip(", \t").split(",")
@@ -30,6 +37,7 @@ def split_row(line: str) -> list[float]:
 
 def parse_row(line: str, _width: int, _height: int) -> Row | None:
     x, y, w, h, score, category = split_row(line)
+    check_unscored({"score": score})
     if category not in range(OTHERS + 1):
         raise ValueError(f"class {category:g} is not one of VisDrone's, 0 to {OTHERS}")
     if category == OTHERS:

@@ -44,13 +44,25 @@ def correspond(
     The model has the first set's classes, then those of later sets that match no earlier one.
     """
     keys = {key for title, names in sets for name in names for key in (name, f"{title}:{name}")}
-    if unknown := [key for key in renames if key not in keys]:
+    # A name that is written exactly as a class's means that one alone.
+    loose = {old.casefold(): new for old, new in renames.items() if old not in keys}
+    meant_by = {
+        **{key: loose[key.casefold()] for key in keys if key.casefold() in loose},
+        **renames,
+    }
+    if unknown := [old for old in renames if old.casefold() not in map(str.casefold, keys)]:
         listed = ", ".join(dict.fromkeys(name for _, names in sets for name in names))
         raise UavdetError(f"no set has a class {unknown[0]!r} to rename; choose from {listed}")
     model: list[str] = []
     meant = []
     for title, names in sets:
-        renamed = [renames.get(f"{title}:{name}", renames.get(name, (name,))) for name in names]
+        renamed = [meant_by.get(f"{title}:{name}", meant_by.get(name, (name,))) for name in names]
+        # A new name takes the spelling of a class of the set that keeps its own.
+        kept = {n.casefold(): n for n, row in zip(names, renamed, strict=True) if row == (n,)}
+        renamed = [
+            tuple(new if new in kept.values() else kept.get(new.casefold(), new) for new in row)
+            for row in renamed
+        ]
         rows = [[m for new in row for m in matching(new, model) or [new]] for row in renamed]
         model = list(dict.fromkeys([*model, *(name for row in rows for name in row)]))
         meant.append(rows)

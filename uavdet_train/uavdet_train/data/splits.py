@@ -5,7 +5,9 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
+import numpy as np
+
+from uavdet_ros.datasets.labelled import EVERY_CLASS, LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
 from uavdet_train.data.pack import read_data
 
@@ -34,6 +36,34 @@ def hold_out(data: LabelledSet) -> tuple[LabelledSet, LabelledSet]:
     return parts[0], parts[1]
 
 
+def _in_classes(val: LabelledSet, names: tuple[str, ...]) -> LabelledSet:
+    """Some formats list only the classes that a split has. Its others become ignored regions."""
+    known = {key(name): i for key in (str.casefold, str) for i, name in enumerate(names)}
+    places = [known.get(name, known.get(name.casefold(), EVERY_CLASS)) for name in val.class_names]
+    if set(places) == {EVERY_CLASS}:
+        raise UavdetError(
+            f"the validation classes {val.class_names} are none of the training classes {names}; "
+            "give both sets the same names"
+        )
+    table = np.array([*places, EVERY_CLASS], np.int32)
+    images = []
+    for image in val.images:
+        classes = table[image.classes]
+        kept = classes != EVERY_CLASS
+        images.append(
+            replace(
+                image,
+                xyxy=image.xyxy[kept],
+                classes=classes[kept],
+                ignored_xyxy=np.concatenate([image.ignored_xyxy, image.xyxy[~kept]]),
+                ignored_classes=np.concatenate([table[image.ignored_classes], classes[~kept]]),
+            )
+        )
+    lacking = [n for n, place in zip(val.class_names, places, strict=True) if place == EVERY_CLASS]
+    problems = [f"{val.name}: its class {name} is not one to train on" for name in lacking]
+    return LabelledSet(val.name, names, tuple(images), (*val.problems, *problems))
+
+
 def train_and_val(path: Path, val_path: Path | None) -> tuple[LabelledSet, LabelledSet | None]:
     """Score on `val_path`, or else the set's own validation split, or else held-out clips."""
     train = read_data(path, "train")
@@ -46,8 +76,5 @@ def train_and_val(path: Path, val_path: Path | None) -> tuple[LabelledSet, Label
     if not val_path and val.images[0].path in {image.path for image in train.images}:
         train, val = hold_out(train)
     if val.class_names != train.class_names:
-        raise UavdetError(
-            f"the validation classes {val.class_names} are not the training classes "
-            f"{train.class_names}; give both sets the same list"
-        )
+        val = _in_classes(val, train.class_names)
     return train, val if any(len(image.classes) for image in val.images) else None
