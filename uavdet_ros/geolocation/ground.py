@@ -6,6 +6,7 @@ import numpy as np
 
 from uavdet_ros.tracking.state import Floats
 
+DEFAULT_SLOPE_SIGMA = 0.1
 MIN_GRAZING = 1e-3  # how far a ray must close on the ground for each metre that it goes
 _HILL_M = 300.0  # over longer distances, rises and falls begin to cancel
 

@@ -29,9 +29,9 @@ class Pose(NamedTuple):
 class Noise(NamedTuple):
     """Standard deviations, on each axis, of what a position is worked out from."""
 
-    position_sigma_m: float
-    attitude_sigma_deg: float
-    ground_sigma_m: float
+    position_sigma_m: float = 0.5
+    attitude_sigma_deg: float = 1.0
+    ground_sigma_m: float = 0.5
 
 
 class Places(NamedTuple):
@@ -61,7 +61,7 @@ class View(NamedTuple):
         """
         corner, far_corner = xyxy[:, :2].astype(np.float64), xyxy[:, 2:].astype(np.float64)
         centre, half = (corner + far_corner) / 2, (far_corner - corner) / 2
-        rays = self._rays(np.concatenate([centre, centre + half * (1, 0), centre + half * (0, 1)]))
+        rays = self.rays(np.concatenate([centre, centre + half * (1, 0), centre + half * (0, 1)]))
         ray, right, down = rays.reshape(3, -1, 3)
         right, down = right - ray, down - ray
         distance_m, normal, height_sigma_m = self.ground.meet(self.pose.position, ray)
@@ -98,12 +98,13 @@ class View(NamedTuple):
 
     def seen_from(self, later: View, pixels: Floats) -> Floats:
         """Return where the ground at these pixels is in a later view. The sky only turns."""
-        rays = self._rays(pixels)
+        rays = self.rays(pixels)
         nearness = np.maximum(-rays[:, 2:], 0) / self.height_m if self.height_m > 0 else 0
         rays = rays + nearness * (self.pose.position - later.pose.position)
         return later.lens.pixels(rays @ later.pose.rotation)
 
-    def _rays(self, pixels: Floats) -> Floats:
+    def rays(self, pixels: Floats) -> Floats:
+        """Return each pixel's unit ray in the world."""
         rays = self.lens.rays(pixels) @ self.pose.rotation.T
         unit: Floats = rays / np.linalg.norm(rays, axis=1, keepdims=True)
         return unit

@@ -118,5 +118,11 @@ class MessageReader:
             self._aircraft.add_gimbal(stamp_ns, wxyz, flags)
 
 
+def is_beside(topic: str, pose_topic: str) -> bool:
+    """Whether it is the same autopilot's: in /fmu/out for PX4, or anywhere in /mavros."""
+    namespace = pose_topic.rpartition("/")[0].removesuffix("/local_position")
+    return topic.startswith(f"{namespace}/") and "groundtruth" not in topic
+
+
 def _px4_stamp_ns(message: Any) -> int:
     return 1000 * int(getattr(message, "timestamp_sample", 0) or message.timestamp)

@@ -10,7 +10,7 @@ from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.geolocation.view import View
 from uavdet_ros.telemetry.aircraft import PoseRecord
 
-_DATUM_SIGMA_M = 30.0  # sea level lies about this far from the ellipsoid, over the whole Earth
+DATUM_SIGMA_M = 30.0  # sea level lies about this far from the ellipsoid, over the whole Earth
 
 
 def view_of(
@@ -35,7 +35,7 @@ def _on_terrain(
     if math.isnan(lift_m) and (point := record.measured_ground) is not None:
         lift_m = point[2] - terrain.height_at(fix, point)
     if math.isnan(lift_m):
-        lift_m, sigma_m = fix.position[2] - fix.altitude, _DATUM_SIGMA_M
+        lift_m, sigma_m = fix.position[2] - fix.altitude, DATUM_SIGMA_M
         doubt = (
             "the terrain does not cover the take-off point, so its heights are taken to be above "
             "the ellipsoid, as the fix's are; give a file that covers it"

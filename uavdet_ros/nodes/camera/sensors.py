@@ -1,6 +1,5 @@
 """The topics that place a frame on the ground, which are recorded and played along with it."""
 
-import re
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
@@ -11,6 +10,7 @@ from tf2_msgs.msg import TFMessage
 from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
+from uavdet_ros.wire.topics import camera_and_image
 
 
 class Channel(NamedTuple):
@@ -25,12 +25,6 @@ class Channel(NamedTuple):
 
 TF = Channel("/tf", TFMessage, qos.TF)
 TF_STATIC = Channel("/tf_static", TFMessage, qos.TF_STATIC)
-
-
-def camera_and_image(image_topic: str) -> tuple[str, str]:
-    """Split `/camera/image_raw/compressed` into `/camera` and `image_raw`."""
-    camera, _, image = re.sub("/(compressed|ffmpeg|foxglove)$", "", image_topic).rpartition("/")
-    return camera, image
 
 
 def sensor_channels(node: Node, values: NodeParameters) -> list[Channel]:

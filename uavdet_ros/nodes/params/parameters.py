@@ -1,6 +1,8 @@
 """Every node's parameters, and the launch file's own arguments."""
 
 from uavdet_ros.backends.choice import BACKENDS, PRECISIONS, Choice
+from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
+from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes.common.topics import NAMESPACE
 from uavdet_ros.nodes.params.declaration import Declared, by_name
 from uavdet_ros.perception.detector import MAX_BOXES, MAX_BOXES_WITH_TILES, MAX_INPUT_SIZE, Settings
@@ -191,28 +193,28 @@ TARGETS = by_name(
     Declared(
         "position_sigma_m",
         float,
-        0.5,
+        Noise().position_sigma_m,
         "The standard deviation of the camera's position, on each axis.",
         limits=(0, 100),
     ),
     Declared(
         "attitude_sigma_deg",
         float,
-        1.0,
+        Noise().attitude_sigma_deg,
         "The standard deviation of the camera's attitude, about each axis.",
         limits=(0, 30),
     ),
     Declared(
         "ground_sigma_m",
         float,
-        0.5,
+        Noise().ground_sigma_m,
         "The standard deviation of the ground's height, where that is known.",
         limits=(0, 100),
     ),
     Declared(
         "ground_slope_sigma",
         float,
-        0.1,
+        DEFAULT_SLOPE_SIGMA,
         "How much that grows for each metre from there, without terrain. Give 0 over water.",
         limits=(0, 1),
     ),

@@ -10,9 +10,10 @@ from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo
 
 from uavdet_ros.media.bag_source import BagSource
-from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel, camera_and_image
+from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.clock import nanoseconds
+from uavdet_ros.wire.topics import camera_and_image
 
 _OTHER_CLOCK_NS = 60 * 10**9  # a stamp this far ahead would hold up all that follows it
 

@@ -11,12 +11,13 @@ from sensor_msgs.msg import CameraInfo
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.geolocation.calibration import Calibrations, pinhole, read_calibration
 from uavdet_ros.geolocation.lens import Lens
-from uavdet_ros.nodes.camera.sensors import Channel, camera_and_image
+from uavdet_ros.nodes.camera.sensors import Channel
 from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import nanoseconds
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.perception.detections import Detections
+from uavdet_ros.wire.topics import camera_and_image
 
 _SIZES_HELD = 8
 _OVERHANG = 1.05  # another detector's boxes may reach a little past the image

@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos
-from uavdet_ros.telemetry.messages import MessageReader
+from uavdet_ros.telemetry.messages import MessageReader, is_beside
 
 
 class PoseTopic:
@@ -19,8 +19,6 @@ class PoseTopic:
         self.problem: str | None = None
         self._node, self._reader, self._on_pose = node, reader, on_pose
         self._subscribed: set[str] = set()  # types
-        # /fmu/out for PX4, and /mavros for /mavros/local_position/odom.
-        self._beside = self.topic.rpartition("/")[0].removesuffix("/local_position") + "/"
 
     def discover(self) -> None:
         topics = dict(self._node.get_topic_names_and_types())
@@ -36,8 +34,7 @@ class PoseTopic:
         self.problem = None
         self._subscribe(self.topic, known[0], self._take_pose(self._reader.poses[known[0]]))
         for topic, (name, *_) in sorted(topics.items()):
-            is_beside = topic.startswith(self._beside) and "groundtruth" not in topic
-            if is_beside and name in self._reader.companions:
+            if is_beside(topic, self.topic) and name in self._reader.companions:
                 self._subscribe(topic, name, self._reader.companions[name])
 
     def _take_pose(self, read: Callable[[Any], None]) -> Callable[[Any], None]:
