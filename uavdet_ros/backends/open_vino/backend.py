@@ -16,6 +16,7 @@ from uavdet_ros.backends.cpu import CpuBackend, Network
 from uavdet_ros.backends.onnx_runtime import with_shape
 from uavdet_ros.backends.open_vino.graph import Graph
 from uavdet_ros.backends.open_vino.layers import (
+    best_before_transposing,
     convolve_before_enlarging,
     keep_pixels_interleaved,
     quantise_after_joining,
@@ -58,6 +59,7 @@ def quicker_graphs(
     """
     graph = Graph(stored)
     branches = detach_box_branches(graph)
+    best_before_transposing(graph)
     if ranges is None:
         stem_in_bands(graph)
         keep_pixels_interleaved(graph)

@@ -121,3 +121,17 @@ def quantise_after_joining(graph: Graph, ranges: Mapping[str, float]) -> None:
     for conv in graph.nodes("Conv"):
         if conv.name in ranges and graph.maker(conv.input[0], "Concat"):
             conv.input[0] = graph.add("Max", conv.input[0], np.float32(-2 * ranges[conv.name]))
+
+
+def best_before_transposing(graph: Graph) -> None:
+    """Take each cell's best score from the class map as it is computed.
+
+    OpenVINO keeps channels last, so the map's transposition is free if nothing else reads it.
+    """
+    for name in graph.outputs[0::3]:
+        highest, transpose = graph.follow(name, "ReduceMax", "Transpose")
+        highest.input[0] = transpose.input[0]
+        if highest.input[1:]:
+            highest.input[1] = graph.constant([1])
+        else:
+            next(each for each in highest.attribute if each.name == "axes").ints[:] = [1]
