@@ -58,6 +58,20 @@ def test_int8_is_symmetric_with_a_weight_scale_for_each_channel(small_model):
         )
 
 
+def test_rounding_errors_cancel_in_each_kernel_and_each_output(small_model):
+    exact, rounded = (
+        {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        for graph in (derived(small_model, each).graph for each in ("fp16", "int8"))
+    )
+    names = [name for name in exact if f"{name}/scale" in rounded]
+    assert names
+    for name in names:
+        step = rounded[f"{name}/scale"].astype(float)[:, None, None, None]
+        errors = (rounded[name] / step).round() - exact[name] / step
+        assert np.abs(errors).max() <= 1 and np.abs(errors.sum(axis=(2, 3))).max() <= 1
+        assert np.median(np.abs(errors.sum(axis=(1, 2, 3)))) <= 0.5
+
+
 @pytest.fixture(scope="module", params=["current", "released"])
 def int8_graph(request, shipped_model, released_model):
     path = shipped_model if request.param == "current" else released_model

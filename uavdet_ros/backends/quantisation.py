@@ -1,7 +1,7 @@
 """INT8, as pairs of QuantizeLinear and DequantizeLinear in a folded graph.
 
-Weights stay in floating point, to be quantised by the runtime, zero points are 0 and biases are
-left alone: this is the one form that TensorRT 10, TensorRT 11 and OpenVINO all take.
+Weights are rounded but stay in floating point, zero points are 0 and biases are left alone:
+this is the one form that TensorRT 10, TensorRT 11 and OpenVINO all take.
 """
 
 from collections import defaultdict
@@ -62,20 +62,24 @@ def for_cpu(model: onnx.ModelProto, ranges: Mapping[str, float]) -> None:
 
     AVX2 adds pairs of products of bytes in 16 bits, which overflows unless one factor keeps to
     7 bits. That is the kernel, except in the stem, where the pixels' last bit matters less.
-    Depthwise convolutions do not use that instruction. The maps' own convolutions are left alone.
+    Depthwise convolutions do not use that instruction. Those that read a sum of residuals are left
+    alone, as its range is wide and it is in floating point already; and so are the maps' own.
     """
     graph = model.graph
     quantiser, unsigned, stem = _Quantiser(graph, ranges), _never_negative(graph), _stem(graph)
     outputs = {value.name for value in graph.output}
     maps = {node.input[0] for node in graph.node if node.output[0] in outputs}
+    sums = {node.output[0] for node in graph.node if node.op_type == "Add"}
     for node, _ in quantiser.calibrated:
         if node.op_type != "Conv" or node.output[0] in maps:
+            continue
+        depthwise = quantiser.weights[node.input[1]].dims[1] == 1
+        if depthwise and node.input[0] in sums:
             continue
         if node.name in stem:
             quantiser.insert(node, 0, 1 / 127, np.uint8)  # the pixels run from 0 to 1
         else:
             quantiser.activation(node, 0, np.uint8 if node.input[0] in unsigned else np.int8)
-        depthwise = quantiser.weights[node.input[1]].dims[1] == 1
         quantiser.kernels(node, steps=127 if depthwise or node.name in stem else 63)
     quantiser.finish()
 
@@ -107,9 +111,14 @@ class _Quantiser:
 
     def kernels(self, node: NodeProto, steps: int) -> None:
         if node.op_type == "Conv":
-            values = numpy_helper.to_array(self.weights[node.input[1]]).astype(np.float32)
-            limits = np.abs(values).reshape(len(values), -1).max(axis=1)
-            self.insert(node, 1, limits / steps, np.int8, axis=0)
+            tensor = self.weights[node.input[1]]
+            values = numpy_helper.to_array(tensor).astype(np.float32).reshape(*tensor.dims[:2], -1)
+            step = np.maximum(np.abs(values).max(axis=(1, 2)) / steps, _SMALLEST_SCALE)
+            step = step.astype(self._float)[:, None, None]
+            values = _rounded_evenly(values / step).clip(-steps, steps) * step
+            values = values.reshape(tensor.dims).astype(self._float)
+            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+            self.insert(node, 1, step.ravel(), np.int8, axis=0)
 
     def finish(self) -> None:
         nodes = [
@@ -137,6 +146,23 @@ class _Quantiser:
                 "DequantizeLinear", [stored, scale, zero], [restored], restored, **axis
             ),
         ]
+
+
+def _rounded_evenly(kernels: NDArray[Any]) -> NDArray[Any]:
+    """Round (outputs, inputs, places) so that the errors cancel in each kernel and each output.
+
+    Neighbouring values in a map are alike, and most are positive, so it is the errors' sums that
+    reach the result (Guo et al., SQuant, 2022).
+    """
+
+    def to_sum(values: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
+        rounded = values.round()
+        excess = (rounded.sum(axis=-1) - totals)[..., None]
+        rank = ((values - rounded) * np.sign(excess)).argsort(kind="stable").argsort(kind="stable")
+        return np.asarray(rounded - np.sign(excess) * (rank < np.abs(excess)))
+
+    sums = kernels.sum(axis=2)
+    return to_sum(kernels, to_sum(sums, sums.sum(axis=1).round()))
 
 
 def _makers(graph: onnx.GraphProto) -> dict[str, NodeProto]:
