@@ -32,8 +32,8 @@ from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame, decode_image
 from uavdet_train.data.crops import labels_in_view
 from uavdet_train.data.frames import read_frames
-from uavdet_train.training.scoring import detector_of
 from uavdet_train.training.start import find_weights
+from uavdet_train.training.validation import detector_of
 from uavdet_train.weights import load_weights
 
 # Names in one group are scored as one class, whichever of them the set or the model uses.

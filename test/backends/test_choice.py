@@ -3,9 +3,10 @@
 import sys
 from dataclasses import replace
 
+import onnx
 import pytest
 from made_up_boards import MODULES, jetson_root
-from small_model import write_small_model
+from small_model import unsealed, write_small_model
 
 from uavdet_ros.backends.choice import Choice, resolve
 from uavdet_ros.errors import UavdetError
@@ -35,6 +36,26 @@ def test_a_jetson_gets_its_profile_and_tensorrt_in_fp16(gpu, on, module, board):
     plan = on(module)
     assert (plan.board.name, plan.backend, plan.precision) == (board, "tensorrt", "fp16")
     assert plan.model.info.variant == plan.board.variants[0]
+
+
+@pytest.mark.parametrize(
+    ("loss", "backend", "precision"),
+    [
+        (0.3, "openvino", "int8"),
+        (-0.1, "openvino", "int8"),
+        (0.5, "openvino", "fp32"),
+        (None, "openvino", "fp32"),
+        (..., "openvino", "fp32"),
+        (0.3, "onnxruntime", "fp32"),
+        (0.3, "tensorrt", "fp16"),
+    ],
+)
+def test_int8_is_the_default_only_where_it_is_known_to_lose_little(
+    gpu, on, two_variants, loss, backend, precision
+):
+    path = two_variants / "uavdet-n.onnx"
+    onnx.save(unsealed(path, int8_loss_ap=loss), path)
+    assert on(board="cpu", backend=backend).precision == precision
 
 
 def test_a_board_takes_its_next_variant_when_the_first_is_not_installed(gpu, on, monkeypatch):
@@ -130,7 +151,7 @@ def test_a_saved_profile_replaces_the_shipped_one_however_it_is_saved(no_tensorr
 
 
 @pytest.mark.parametrize(
-    "damage", [("1280", "large"), ("uavdet-n", "n"), ("fp32", "[]"), ("timed", "tmed"), ("]", "")]
+    "damage", [("1280", "large"), ("uavdet-n", "n"), ("auto", "[]"), ("timed", "tmed"), ("]", "")]
 )
 def test_a_damaged_profile_is_named(no_tensorrt, on, damage):
     path = boards.save_board(boards.load_board("cpu"))

@@ -51,9 +51,9 @@ def test_the_shipped_model_passes_every_step_on_this_computer(full):
     assert status == 0, rows
     assert rows["Detector"].startswith("ok uavdet-n (<uavdet>/models/uavdet-n.onnx)")
     assert rows["Build"].startswith("skip")
-    assert rows["Probe"] == "ok fp32 agrees with the model"
+    assert rows["Probe"] == "ok int8 agrees with the model"
     assert float(re.search(r"54 frames: vehicles ([\d.]+), people", rows["Accuracy"])[1]) > 60
-    assert re.match(r"ok 1920x1080 at 30 Hz in fp32: a median of [\d.]+ ms a frame", rows["Speed"])
+    assert re.match(r"ok 1920x1080 at 30 Hz in int8: a median of [\d.]+ ms a frame", rows["Speed"])
 
 
 def test_a_refused_precision_and_a_blind_model_fail_and_the_later_steps_run(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,7 @@ from uavdet_ros.model.catalogue import find_model, installed_models
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, MIN_INPUT_SIZE, Detector
+from uavdet_ros.perception.overview import overview_size
 from uavdet_ros.perception.tiling import NO_TILES, InputShape, Tiles
 
 PRECISIONS_BY_BACKEND = {
@@ -32,6 +34,7 @@ PRECISIONS_BY_BACKEND = {
 }
 BACKENDS = tuple(PRECISIONS_BY_BACKEND)
 USUAL_CAMERA = (1920, 1080)
+MAX_INT8_LOSS_AP = 0.5
 
 Log = Callable[[str], None]
 _LOGGER = logging.getLogger("uavdet")
@@ -84,6 +87,12 @@ class Plan:
         """Return the input to prepare before any frame has said whether `auto` will cut it."""
         return (self if self.tiles.grid else replace(self, tiles=NO_TILES)).shape(camera)
 
+    @property
+    def overview(self) -> "Plan | None":
+        """The same for the small copy of the frame in which large objects are found, if any."""
+        size = 0 if self.model.fixed_shape else overview_size(self.model.info, self.input_size)
+        return replace(self, input_size=size, tiles=NO_TILES) if size else None
+
     def describe(self) -> str:
         return (
             f"{self.model.info.variant} ({self.model.path}) on board {self.board.name}: "
@@ -109,25 +118,35 @@ def open_plan(plan: Plan, log: Log, may_build: bool = True) -> Detector:
     """Return a detector that is ready for frames. A first TensorRT build takes minutes."""
     if plan.warning:
         log(plan.warning)
-    backend: Backend
+    with ExitStack() as on_failure:
+        # The overview's engine comes first, so that whoever finds the main one has both.
+        if overview := plan.overview and _open_backend(plan.overview, log, may_build):
+            on_failure.callback(overview.close)
+        backend = _open_backend(plan, log, may_build)
+        on_failure.pop_all()
+    return Detector(backend, plan.model.info, plan.input_size, plan.tiles, overview)
+
+
+def _open_backend(plan: Plan, log: Log, may_build: bool) -> Backend:
     if plan.backend == "tensorrt":
         from uavdet_ros.backends.tensor_rt.backend import TensorRtBackend
 
-        backend = TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log, may_build)
-    else:
-        from uavdet_ros.backends.onnx_backend import OnnxRuntimeBackend
-        from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
+        return TensorRtBackend(plan.model, plan.precision, plan.opening_shape(), log, may_build)
+    from uavdet_ros.backends.onnx_backend import OnnxRuntimeBackend
+    from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
 
-        kind = OpenVinoBackend if plan.backend == "openvino" else OnnxRuntimeBackend
-        backend = kind(plan.model, plan.precision, log)
-        backend.input_buffer(*plan.opening_shape())  # a graph that cannot be used fails now
-    return Detector(backend, plan.model.info, plan.input_size, plan.tiles)
+    kind = OpenVinoBackend if plan.backend == "openvino" else OnnxRuntimeBackend
+    backend = kind(plan.model, plan.precision, log)
+    backend.input_buffer(*plan.opening_shape())  # a graph that cannot be used fails now
+    return backend
 
 
 def build_ahead(plan: Plan, camera: tuple[int, int], log: Log, repair: bool = True) -> Path:
-    """Make sure of a TensorRT engine for a camera's (width, height), and return its file."""
+    """Make sure of the engines for a camera's (width, height), and return the main one's file."""
     from uavdet_ros.backends.tensor_rt.store import EngineStore
 
+    if plan.overview:
+        build_ahead(plan.overview, camera, log, repair)
     store = EngineStore(plan.model, plan.precision, log)
     for shape in dict.fromkeys([plan.opening_shape(camera), plan.shape(camera)]):
         engine, precision = store.obtain(shape, repair)
@@ -171,7 +190,11 @@ def _precision(asked: str, board: Board, backend: str, model: ModelFile) -> str:
     offered = PRECISIONS_BY_BACKEND[backend]
     usable = [name for name in offered if name != "int8" or model.info.int8_ranges]
     if asked == "auto":
-        return next(name for name in safer_precisions(board.precision) if name in usable)
+        fastest, loss = board.precision, model.info.int8_loss_ap
+        if fastest == "auto":  # TensorRT quantises other layers, so the loss does not hold for it
+            is_close = backend == "openvino" and loss is not None and loss < MAX_INT8_LOSS_AP
+            fastest = "int8" if is_close else "fp16"
+        return next(name for name in safer_precisions(fastest) if name in usable)
     if asked not in usable:
         cause = (
             f"the model {model.path} has no INT8 ranges"

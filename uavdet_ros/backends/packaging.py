@@ -31,10 +31,12 @@ def write_model_file(
     info: ModelInfo,
     calibration_frames: Iterable[Frame],
     network: Callable[[NDArray[np.uint8]], list[Level]] | None = None,
+    int8_loss_ap: Callable[[Path], float | None] | None = None,
 ) -> None:
     """Write the graph with its description, INT8 ranges and probe. `graph` is left unchanged.
 
-    `network` gives the maps that the graph must give for an RGB image.
+    `network` gives the maps that the graph must give for an RGB image. `int8_loss_ap` measures
+    that of a draft of the file.
     """
     graph = _tidied(graph)
     cut = deepcopy(graph)
@@ -55,6 +57,9 @@ def write_model_file(
 
     info = replace(info, int8_ranges=measure_ranges(cut, info, calibration_frames))
     with atomic_path(Path(path)) as partial:
+        if int8_loss_ap and info.int8_ranges:
+            partial.write_bytes(serialise(deepcopy(graph), info, known))
+            info = replace(info, int8_loss_ap=int8_loss_ap(partial))
         partial.write_bytes(serialise(graph, info, known))
 
 

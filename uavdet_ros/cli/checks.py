@@ -188,9 +188,9 @@ class Checks:
         except UavdetError:
             return  # the profile's or the model's finding has the cause
         cache = EngineCache.here(plan.model.sha256)
-        long_side = plan.shape().long_side
-        shapes = [shape for shape in cache.shapes(plan.precision) if shape.long_side == long_side]
-        if not shapes:
+        sides = {each.shape().long_side for each in (plan, plan.overview) if each}
+        shapes = [shape for shape in cache.shapes(plan.precision) if shape.long_side in sides]
+        if sides - {shape.long_side for shape in shapes}:
             yield Finding(
                 "Engine", "none yet, so the first start takes minutes", "run `uavdet build`"
             )

@@ -27,7 +27,7 @@ class Board:
     modules: list[str]  # Jetson module numbers
     variants: list[str]  # in order of preference
     input_size: int  # the longest side that the board should be given
-    precision: str
+    precision: str  # or auto: INT8 where the model is known to lose little by it
     timed: str | None  # what `uavdet bench` measured; None if nobody has timed this profile
     power_mode: str | None = None  # the one that it was timed in
     # The variants and input_size for power modes of at most so many watts.
@@ -134,8 +134,8 @@ def _read(path: Path) -> Board:
             raise fault(f"needs a list of variants from {', '.join(VARIANTS)}")
         if not (isinstance(size, int) and MIN_INPUT_SIZE <= size <= MAX_INPUT_SIZE):
             raise fault(f"needs an input_size from {MIN_INPUT_SIZE} to {MAX_INPUT_SIZE}")
-    if board.precision not in PRECISIONS:
-        raise fault(f"needs a precision from {', '.join(PRECISIONS)}")
+    if board.precision not in ("auto", *PRECISIONS):
+        raise fault(f"needs a precision from auto, {', '.join(PRECISIONS)}")
     if not isinstance(board.power_mode, str | None):
         raise fault("needs a power_mode that is a name, such as 15W")
     return board

@@ -17,6 +17,7 @@ from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame, scaled_shape
 from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_ros.perception.nms import Indices, suppress
+from uavdet_ros.perception.overview import join_overview, overview_size
 from uavdet_ros.perception.seams import join_views
 from uavdet_ros.perception.tiling import NO_TILES, InputShape, Tiles, cut
 
@@ -66,10 +67,15 @@ class Inference(NamedTuple):
     prepare_ms: float
     network_ms: float
     decode_ms: float
+    overview: Inference | None = None  # its times are in the three above
 
 
 class Detector:
-    """Finds objects in frames of any size and layout. Use it from one thread at a time."""
+    """Finds objects in frames of any size and layout. Use it from one thread at a time.
+
+    Given an `overview_backend`, a model that needs it also looks for large objects in a small copy
+    of the frame.
+    """
 
     def __init__(
         self,
@@ -77,6 +83,7 @@ class Detector:
         info: ModelInfo,
         input_size: int | None = None,
         tiles: Tiles = NO_TILES,
+        overview_backend: Backend | None = None,
     ) -> None:
         self.backend = backend
         self.info = info
@@ -88,6 +95,9 @@ class Detector:
                 f"input_size is {self.input_size}; "
                 f"give a long side from {MIN_INPUT_SIZE} to {MAX_INPUT_SIZE} pixels"
             )
+        self.overview: Detector | None = None
+        if overview_backend and (size := overview_size(info, self.input_size)):
+            self.overview = Detector(overview_backend, info, size)
 
     @property
     def decode_size(self) -> int | None:
@@ -96,10 +106,7 @@ class Detector:
 
     def check(self, settings: Settings) -> None:
         """Raise UavdetError if the settings do not suit this model."""
-        for name in settings.classes:
-            if name not in self.info.class_names:
-                known = ", ".join(self.info.class_names)
-                raise UavdetError(f"the model has no class {name!r}; choose from {known}")
+        self._chosen_classes(settings)
 
     def input_shape(self, frame: Frame) -> InputShape:
         """Return what the backend is asked to take for this frame."""
@@ -118,13 +125,18 @@ class Detector:
         rectangles = grid.rectangles(frame.reduction)
         views = cut(frame, rectangles)
         size = grid.size if images.shape[1:3] == asked[:2] else None  # a fixed shape is filled
-        placements, parts = [], []
+        placements, parts, overview = [], [], None
         for first in range(0, len(views), len(images)):
             batch = views[first : first + len(images)]
             for view, image in zip(batch, images, strict=False):
                 # Beside tiles the whole frame answers only for large objects, which cannot flicker.
                 antialias = len(views) == 1 or view is not views[0]
                 placements.append(self._place(view, image, size, antialias))
+            if self.overview and first == 0:
+                left, top, right, bottom = placements[0]
+                whole = Frame(images[0, top:bottom, left:right], "rgb")  # converted and scaled
+                overview = self.overview.infer(whole, min_score)._replace(rectangles=rectangles[:1])
+                network_s, decode_s = overview.network_ms / 1e3, overview.decode_ms / 1e3
             prepared = perf_counter()
             levels, ran = self.backend.run(), perf_counter()
             for image in range(len(batch)):
@@ -141,20 +153,24 @@ class Detector:
             prepare_ms=(perf_counter() - started - network_s - decode_s) * 1e3,
             network_ms=network_s * 1e3,
             decode_ms=decode_s * 1e3,
+            overview=overview,
         )
 
     def merge(self, inference: Inference, settings: Settings = DEFAULT_SETTINGS) -> Result:
         """Return one box for each object, in the frame's pixels."""
-        self.check(settings)
-        started = perf_counter()
+        started, chosen = perf_counter(), self._chosen_classes(settings)
         threshold, max_boxes = self._threshold(settings), settings.max_boxes or self.max_boxes
         found, views = self._boxes_by_view(inference, threshold)
         if len(inference.rectangles) > 1:
             found = join_views(found, views, inference.rectangles, inference.placements)
-            found = found[found.scores >= threshold]  # joining lowers some scores
+        if inference.overview:
+            large, _ = self._boxes_by_view(inference.overview, threshold)
+            left, _, right, _ = inference.placements[0]
+            found = join_overview(found, large, inference.rectangles[0, 2] / (right - left))
+        if len(found) and found.scores[-1] < threshold:  # joining lowers some scores
+            found = found[found.scores >= threshold]
         if settings.classes:
-            chosen = np.array([name in settings.classes for name in self.info.class_names])
-            found = found[chosen[found.classes]]
+            found = found[np.isin(found.classes, chosen)]
         return Result(
             found[:max_boxes],
             len(found) > max_boxes or inference.overflow_score >= threshold,
@@ -165,6 +181,19 @@ class Detector:
 
     def close(self) -> None:
         self.backend.close()
+        if self.overview:
+            self.overview.close()
+
+    def _chosen_classes(self, settings: Settings) -> list[int]:
+        """Return their numbers. Letter case counts only between names that differ in it alone."""
+        names, chosen = self.info.class_names, []
+        for name in settings.classes:
+            alike = [i for i, own in enumerate(names) if own.casefold() == str(name).casefold()]
+            if not alike:
+                known = ", ".join(names)
+                raise UavdetError(f"the model has no class {name!r}; choose from {known}")
+            chosen += [i for i in alike if names[i] == name] or alike
+        return chosen
 
     def _threshold(self, settings: Settings) -> float:
         given = settings.score_threshold

@@ -21,6 +21,7 @@ class ModelInfo:
     # The largest magnitude of each convolution's input and each residual, by its node's name.
     int8_ranges: Mapping[str, float] = field(default_factory=dict)
     pad_centred: bool = False  # False: the frame goes in the input's top-left corner
+    int8_loss_ap: float | None = None  # against fp32, on a CPU and held-out images; None: unknown
     head: Head = field(default_factory=Head)  # read from the graph; the rest is stored beside it
 
     def __post_init__(self) -> None:
@@ -39,6 +40,8 @@ class ModelInfo:
             "int8_ranges": isinstance(ranges, Mapping)
             and all(within(limit, float, 0, 1e30) for limit in ranges.values()),
             "pad_centred": isinstance(self.pad_centred, bool),
+            "int8_loss_ap": self.int8_loss_ap is None
+            or within(self.int8_loss_ap, float, -100, 100),
         }
         for name, is_valid in valid.items():
             if not is_valid:

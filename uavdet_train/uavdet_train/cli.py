@@ -123,7 +123,7 @@ def average(
 @app.command()
 def export(
     weights: Annotated[str, Argument(help="A run's folder, a weights file or uavdet-n.")],
-    data: Annotated[Path, Argument(help="A data set or pack with frames to calibrate INT8 on.")],
+    data: Annotated[Path, Argument(help="A data set or pack to calibrate and score INT8 on.")],
     out: Annotated[Path | None, Option(show_default="./VARIANT.onnx")] = None,
     install: Annotated[bool, Option("--install", help="Write where variant:= looks.")] = False,
     force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
@@ -131,7 +131,7 @@ def export(
     """Write the model file, after checking it against PyTorch."""
     from uavdet_ros.model.catalogue import VARIANTS, user_models_dir
     from uavdet_train import export as exporter
-    from uavdet_train.data.pack import read_data
+    from uavdet_train.data.splits import train_and_val
     from uavdet_train.training.start import find_weights
     from uavdet_train.weights import load_weights
 
@@ -141,7 +141,8 @@ def export(
     path = out or (user_models_dir() if install else Path()) / f"{description.variant}.onnx"
     if not force:
         _refuse_existing(path, "add --force to replace it")
-    exporter.export(network, description, read_data(data, "train"), path)
+    train, validation = train_and_val(data, None)
+    exporter.export(network, description, train, path, validation, say)
     say(f"wrote {path}")
 
 

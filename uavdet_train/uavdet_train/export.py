@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,21 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch.export import Dim
 
+from uavdet_ros.backends.choice import Log
 from uavdet_ros.backends.packaging import write_model_file
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 from uavdet_train.blocks.conv import fuse
 from uavdet_train.data.store import load_rgb
+from uavdet_train.int8_loss import int8_loss_ap
 from uavdet_train.models.deployed import Deployed
 from uavdet_train.models.network import Network
 from uavdet_train.training.validation import TorchBackend, model_info
 from uavdet_train.weights import Description
 
 CALIBRATION_FRAMES = 32
+_LOGGER = logging.getLogger("uavdet")
 
 
 def export_graph(network: Network) -> onnx.ModelProto:
@@ -61,9 +65,20 @@ def _halve_weights(graph: onnx.GraphProto) -> None:
             graph.node.insert(0, cast)
 
 
-def export(network: Network, description: Description, data: LabelledSet, path: Path) -> None:
-    """Write the model file, with INT8 ranges from `data`, if it gives PyTorch's maps."""
+def export(
+    network: Network,
+    description: Description,
+    data: LabelledSet,
+    path: Path,
+    validation: LabelledSet | None = None,
+    log: Log = _LOGGER.info,
+) -> None:
+    """Write the model file if it gives PyTorch's maps.
+
+    INT8 is calibrated on `data`, and scored on `validation`.
+    """
     graph, info = export_graph(network), model_info(network, description)
     spacing = -(-len(data.images) // CALIBRATION_FRAMES)
     frames = [Frame(load_rgb(image), "rgb") for image in data.images[::spacing]]
-    write_model_file(path, graph, info, frames, TorchBackend(network).maps)
+    loss = partial(int8_loss_ap, validation=validation, log=log)
+    write_model_file(path, graph, info, frames, TorchBackend(network).maps, loss)

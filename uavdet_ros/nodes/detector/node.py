@@ -46,7 +46,8 @@ class DetectorNode(ManagedNode):
             may_build = not (reopening or self.restoring)
             with watched(plan.backend, UNLIMITED if may_build else FIRST_USE):
                 detector = choice.open_plan(plan, lambda text: log.info(text), may_build)
-            detector.backend = WatchedBackend(detector.backend)
+            for each in filter(None, (detector, detector.overview)):
+                each.backend = WatchedBackend(each.backend)
             return detector
 
         detector = self._pipeline.open(open_detector)

@@ -9,7 +9,7 @@ from uavdet_train.data.aims import FalseAlarm
 from uavdet_train.data.mix import Mix
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.network import Network
-from uavdet_train.training.scoring import detector_of
+from uavdet_train.training.validation import detector_of
 from uavdet_train.weights import Description
 
 IMAGES = 200  # at each mining, divided evenly among the sets

@@ -8,19 +8,13 @@ from numpy.typing import NDArray
 from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.evaluation.metrics import Scores, score
 from uavdet_ros.perception.detections import Detections
-from uavdet_ros.perception.detector import Detector
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.nms import suppress
 from uavdet_train.data.mix import Mix
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.network import Network
-from uavdet_train.training.validation import NMS_IOU, SCORING, TorchBackend, model_info, validate
+from uavdet_train.training.validation import NMS_IOU, SCORING, detector_of, validate
 from uavdet_train.weights import Description
-
-
-def detector_of(network: Network, description: Description, zoom: float = 1) -> Detector:
-    size = round(description.input_size * zoom)
-    return Detector(TorchBackend(network), model_info(network, description), size)
 
 
 def score_mix(

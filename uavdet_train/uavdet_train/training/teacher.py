@@ -23,8 +23,7 @@ from uavdet_train.data.class_names import as_table, matching
 from uavdet_train.data.mix import Example, Mix, Part
 from uavdet_train.data.store import load_rgb
 from uavdet_train.training.machine import Machine
-from uavdet_train.training.scoring import detector_of
-from uavdet_train.training.validation import NMS_IOU
+from uavdet_train.training.validation import NMS_IOU, detector_of
 from uavdet_train.weights import load_weights
 
 VIEWS = ((1.25, False), (1.0, True))  # the zoom of each, and whether it is mirrored

@@ -66,8 +66,13 @@ class TorchBackend:
         """Nothing to free: the network is the caller's."""
 
 
+def detector_of(network: Network, description: Description, zoom: float = 1) -> Detector:
+    info, size = model_info(network, description), round(description.input_size * zoom)
+    return Detector(TorchBackend(network), info, size, overview_backend=TorchBackend(network))
+
+
 def validate(network: Network, description: Description, data: LabelledSet) -> Scores:
-    detector = Detector(TorchBackend(network), model_info(network, description))
+    detector = detector_of(network, description)
     frames = (Frame(load_rgb(image), "rgb") for image in data.images)
     found = [detector.detect(frame, SCORING).detections for frame in frames]
     return score(data.images, found, data.class_names)
