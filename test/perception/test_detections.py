@@ -27,3 +27,13 @@ def test_selecting_nothing_gives_the_empty_set():
 def test_arrays_that_disagree_are_refused(shapes):
     with pytest.raises(ValueError, match="must be"):
         Detections(*map(np.zeros, shapes))
+
+
+def test_a_box_is_taken_by_index_or_in_turn():
+    named = Detections(THREE.xyxy, THREE.scores, THREE.classes, ("car", "van", "bus"))
+    assert named[-1] == named[np.int64(2)] == ((2, 2, 5, 5), 0.25, 1, "van")
+    assert [box.class_name for box in named[1:]] == ["car", "van"]
+    assert [box.class_name for box in THREE] == ["2", "0", "1"]
+    assert list(named[:0]) == []
+    with pytest.raises(IndexError):
+        named[3]

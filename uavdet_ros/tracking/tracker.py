@@ -83,7 +83,7 @@ class Tracker:
         if len(tracks) > MAX_TRACKS:
             tracks = tracks[np.sort(tracks["unseen_s"].argsort(kind="stable")[:MAX_TRACKS])]
         self._tracks = tracks
-        return self._shown()
+        return self._shown(detections.class_names)
 
     def _advance(self, stamp_ns: int) -> bool:
         """Work out the time step, and return whether the tracks start afresh."""
@@ -120,7 +120,7 @@ class Tracker:
             tracks[young[rows]] = state.correct(fast.take(rows), boxes.take(caught), self.step_s)
             new[caught] = False
 
-    def _shown(self) -> Tracks:
+    def _shown(self, class_names: tuple[str, ...]) -> Tracks:
         """A missed track is shown for a moment where it should be, unless it may have left."""
         tracks = self._tracks[self._tracks["id"] > 0]
         xyxy, unseen_s = state.corners(tracks), tracks["unseen_s"]
@@ -129,7 +129,7 @@ class Tracker:
         coast_s = np.minimum(_COAST_S, tracks["seen_s"]) * inside
         shown = np.flatnonzero(unseen_s <= coast_s)
         shown = shown[np.argsort(-tracks["score"][shown], kind="stable")]
-        boxes = Detections(xyxy.astype(np.float32), tracks["score"], tracks["class"])
+        boxes = Detections(xyxy.astype(np.float32), tracks["score"], tracks["class"], class_names)
         return Tracks(boxes[shown], tracks["id"][shown], unseen_s[shown] == 0)
 
 
