@@ -54,6 +54,10 @@ class Stop:
         if not self.requested:
             self._number, self._since_s = number, time.monotonic()
 
+    def raise_if_requested(self) -> None:
+        if self.requested:
+            raise Interrupted(self._number) from None
+
     def during(self, items: Iterable[T]) -> Iterator[T]:
         """Yield items until a signal comes. It also ends a wait for the next one."""
         iterator = iter(items)
@@ -77,8 +81,8 @@ class Stop:
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         for number, handler in self._previous.items():
             signal.signal(number, handler)
-        if self.requested and (error is None or isinstance(error, BrokenPipeError)):
-            raise Interrupted(self._number) from None
+        if error is None or isinstance(error, BrokenPipeError):
+            self.raise_if_requested()
 
     def _on_signal(self, number: int, _frame: object) -> None:
         first = not self.requested

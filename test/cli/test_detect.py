@@ -3,6 +3,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from functools import partial
 
 import cv2
 import pytest
@@ -30,7 +32,7 @@ def test_each_frame_gives_a_line_and_a_picture_and_a_bad_one_is_reported(frames,
     write_files(frames, {"0a.jpg": "damaged"})
     done = uavdet("detect", frames, "--score", 0.2, "--out", tmp_path / "out")
     first, second = lines(done.stdout)
-    assert list(first) == ["source", "width", "height", "detections"]
+    assert list(first) == ["source", "width", "height", "time_s", "detections"]
     assert (first["source"], first["width"], first["height"]) == (str(frames / "0.jpg"), 1280, 720)
     assert sum(each["class"] == "car" for each in second["detections"]) >= 3
     for each in first["detections"]:
@@ -74,14 +76,18 @@ def test_neither_an_input_nor_an_earlier_result_is_lost(tmp_path):
     assert (image.read_bytes(), (tmp_path / "old.jsonl").read_text()) == (before, "old")
 
 
-def test_stopping_part_way_leaves_no_half_written_file(tmp_path):
+def test_a_signal_ends_a_wait_for_a_stalled_disk_and_keeps_the_lines_so_far(tmp_path):
     write_files(tmp_path, {"in/0.jpg": None})
     os.mkfifo(tmp_path / "in/1.jpg")
     command = [*UAVDET, "detect", tmp_path / "in", "--json", tmp_path / "a.jsonl"]
+    kept = tmp_path / "a.partial.jsonl"
     with subprocess.Popen(command) as process, (tmp_path / "in/1.jpg").open("wb"):
-        process.send_signal(signal.SIGTERM)  # it is now waiting for its second frame
-        assert process.wait(60) != 0
-    assert [path.name for path in tmp_path.iterdir()] == ["in"]
+        while not (kept.exists() and kept.read_text()):
+            time.sleep(0.05)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 143
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.partial.jsonl", "in"]
+    assert len(lines(kept.read_text())) == 1
 
 
 @pytest.mark.parametrize(
@@ -91,6 +97,7 @@ def test_stopping_part_way_leaves_no_half_written_file(tmp_path):
         (("--variant", "[red]x[/]"), "[red]x[/]"),
         (("--backend", "tpu"), "no backend 'tpu'"),
         (("--model", "gone.onnx"), "gone.onnx"),
+        (("--classes", "car,tank"), "no class 'tank'"),
         (("--input-size", 5), "input_size is 5"),
     ],
 )
@@ -104,21 +111,25 @@ def test_the_command_starts_without_its_heavy_libraries():
     assert not {"av", "cv2", "onnx", "openvino", "rclpy", "rosbags"}.intersection(loaded)
 
 
-@pytest.mark.parametrize(("ending", "status"), [("interrupt", 130), ("silence", 1)])
+@pytest.mark.parametrize(("ending", "status"), [("hangup", 129), ("silence", 1)])
 def test_a_live_stream_keeps_its_results_however_it_ends(tmp_path, rtsp_server, ending, status):
     url = rtsp_server.url
     command = [*UAVDET, "detect", url, "--input-size", "64", "--out", tmp_path, "--wait", "5"]
+    write_files(tmp_path, {"live.mp4": "an earlier flight"})
+    hear_hangups = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
     with (
         Sender(clip(), url, "rtsp"),
-        subprocess.Popen(command, stdout=subprocess.PIPE) as process,
+        subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=hear_hangups) as process,
     ):
         first = json.loads(process.stdout.readline())
         assert first["source"].startswith(f"rtsp://{rtsp_server.address}#")
+        assert first["time_s"] == pytest.approx(time.time(), abs=600)
         process.stdout.readline()
-        if ending == "interrupt":
-            process.send_signal(signal.SIGINT)
+        if ending == "hangup":
+            process.send_signal(signal.SIGHUP)
         else:
             rtsp_server.stop()
         process.communicate(timeout=300)
     assert process.returncode == status
-    assert len(list(open_source(str(tmp_path / "live.mp4")))) >= 2
+    assert len(list(open_source(tmp_path / "live-2.mp4"))) >= 2
+    assert (tmp_path / "live.mp4").read_text() == "an earlier flight"

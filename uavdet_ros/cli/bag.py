@@ -8,6 +8,7 @@ from typer import Argument, Option
 from uavdet_ros.cli import options
 from uavdet_ros.cli.console import say, with_progress
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.interrupts import Stop
 from uavdet_ros.media.outputs import check_output_folder, whole_folder
 
 _STILLS_RATE_HZ = 10.0
@@ -35,8 +36,12 @@ def bag(
     if eval_set.bag or source is None:
         raise UavdetError(f"{data} is a bag already; give a data set or a video")
     rate_hz = rate_hz or source.rate_hz or _STILLS_RATE_HZ
-    with whole_folder(out) as folder, BagWriter(folder) as writer:
-        frames = with_progress(source, source.count)
+    with (
+        Stop() as stop,
+        whole_folder(out, lambda: not stop.requested, say) as folder,
+        BagWriter(folder) as writer,
+    ):
+        frames = stop.during(with_progress(source, source.count))
         count = write_frames(writer, frames, source.stills, rate_hz, eval_set.truth)
     for note in eval_set.notes:
         say(note)

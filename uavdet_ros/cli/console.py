@@ -70,7 +70,7 @@ def run_app(app: Typer, name: str) -> None:
         cause: BaseException | None = end
         while cause and not isinstance(cause, Interrupted):  # Typer gives them all one status
             cause = cause.__context__
-        if cause is None:
+        if not isinstance(cause, Interrupted):
             raise
         try:
             sys.stdout.flush()

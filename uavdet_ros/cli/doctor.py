@@ -10,6 +10,7 @@ from typer import Option
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
 from uavdet_ros.media.outputs import check_output_file
+from uavdet_ros.paths import data_dir, share_dir
 
 if TYPE_CHECKING:
     from uavdet_ros.cli.checks import Finding
@@ -33,10 +34,12 @@ def doctor(
     """Check the board, TensorRT, ROS, DDS, models and engines, and name each problem's fix."""
     from uavdet_ros.cli.checks import Checks
     from uavdet_ros.host.system import Host
+    from uavdet_ros.model.catalogue import installed_models
 
     if root is not None and not root.is_dir():
         raise UavdetError(f"--root is {root}, which is not a folder; give one that stands in for /")
-    check_output_file(json_file)
+    profiles = (data_dir() / "boards", share_dir() / "config")
+    check_output_file(json_file, *installed_models().values(), *profiles, root)
     host = Host.identify(root)
     if full:
         _report_in_full(host, json_file)

@@ -1,6 +1,7 @@
 """`uavdet eval`: accuracy and timing on a data set or a bag."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,10 +10,20 @@ from typer import Argument, Exit, Option
 from uavdet_ros.cli import options
 from uavdet_ros.cli.console import console, say, with_progress
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.outputs import check_output_folder, whole_folder
+from uavdet_ros.interrupts import Stop
+from uavdet_ros.media.outputs import (
+    check_output_file,
+    check_output_folder,
+    partial_path,
+    whole_folder,
+)
 
 if TYPE_CHECKING:
     from uavdet_ros.backends.choice import Choice
+    from uavdet_ros.datasets.labelled import LabelledSet
+    from uavdet_ros.evaluation.predictions import Predictions
+    from uavdet_ros.media.source import Source
+    from uavdet_ros.perception.detector import Detector
 
 GATE_FAILED = 3
 
@@ -66,11 +77,7 @@ def evaluate(
     from uavdet_ros.evaluation.classes import ClassMap, ClassRules
     from uavdet_ros.evaluation.eval_set import Where, open_eval_set
     from uavdet_ros.evaluation.gates import Gates
-    from uavdet_ros.evaluation.predictions import (
-        recorded_predictions,
-        run_detector,
-        saved_predictions,
-    )
+    from uavdet_ros.evaluation.predictions import recorded_predictions, saved_predictions
     from uavdet_ros.evaluation.protocols import find_protocol
     from uavdet_ros.evaluation.report import ResultFiles
     from uavdet_ros.evaluation.tables import note_lines, print_summary
@@ -82,42 +89,84 @@ def evaluate(
     recorded = recorded or bool(detections_topic)
     if bool(predictions) + recorded + (choice != Choice()) > 1:
         raise UavdetError("give only one of --predictions, --recorded and the detector's options")
-    files = ResultFiles(json_file, report, compare, protocol, data, choice.model)
+    inputs = [data, labels, predictions, choice.model]
+    files = ResultFiles(json_file, report, compare, protocol, *inputs)
     check_output_folder(save)
     where = Where(split, image_topic, truth_topic, labels, recorded, detections_topic)
     eval_set = open_eval_set(data, where)
+    plan = None if predictions or recorded else resolve(choice)
+    inputs += [
+        plan.model.path if plan else None,
+        compare,
+        *_places_read(Path(data), eval_set.truth),
+    ]
+    partial_json, partial_report = (path and partial_path(path) for path in (json_file, report))
+    for path in (json_file, report, partial_json, partial_report):
+        check_output_file(path, *inputs)
+    partial_files = ResultFiles(partial_json, partial_report, compare, protocol)
 
-    if predictions or recorded:
-        predicted = (
-            saved_predictions(predictions, eval_set)
-            if predictions
-            else recorded_predictions(eval_set)
-        )
-        predicted.threshold = predicted.threshold if threshold is None else threshold
-        names = ClassMap(
-            eval_set.truth, predicted.class_names, class_rules, predicted.lists_every_class
-        )
-    else:
-        assert eval_set.source
-        plan = resolve(choice)
-        eval_set.source.input_size = plan.tiles.decode_size(plan.input_size)
-        names = ClassMap(eval_set.truth, plan.model.info.class_names, class_rules)
-        with closing(open_plan(plan, say)) as detector:
-            frames = with_progress(eval_set.source, eval_set.source.count)
-            predicted = run_detector(detector, frames, threshold, bool(eval_set.truth or save))
-        predicted.origin += (
-            f", {plan.model.path.name} ({plan.model.sha256[:8]}) on {plan.board.name}"
-        )
-
-    evaluation = summary.evaluate(eval_set, predicted, names, rules)
-    for line in note_lines(evaluation.summary):
-        say(line)
-    print_summary(evaluation.summary, console())
-    if save:
-        found = {name: names.detections(boxes) for name, boxes in predicted.by_frame.items()}
-        with whole_folder(save) as folder:
-            write_predictions(folder, names.names, found, eval_set.truth)
-    files.write(evaluation, eval_set.source)
+    stop = Stop()
+    with ExitStack() as stack:
+        if plan:
+            assert eval_set.source
+            names = ClassMap(eval_set.truth, plan.model.info.class_names, class_rules)
+            with closing(open_plan(plan, say)) as detector:
+                stack.enter_context(stop)
+                whole_curve = bool(eval_set.truth or save)
+                predicted = _predict(detector, eval_set.source, threshold, whole_curve, stop)
+            predicted.origin += (
+                f", {plan.model.path.name} ({plan.model.sha256[:8]}) on {plan.board.name}"
+            )
+        else:
+            predicted = (
+                saved_predictions(predictions, eval_set)
+                if predictions
+                else recorded_predictions(eval_set)
+            )
+            predicted.threshold = predicted.threshold if threshold is None else threshold
+            names = ClassMap(
+                eval_set.truth, predicted.class_names, class_rules, predicted.lists_every_class
+            )
+        if partial := stop.requested:
+            eval_set.name += " (partial)"
+            eval_set.note(f"partial results: stopped after {len(predicted.by_frame)} frames")
+        evaluation = summary.evaluate(eval_set, predicted, names, rules)
+        try:  # the files first, as whatever reads the output may be gone
+            if save:
+                found = {name: names.detections(each) for name, each in predicted.by_frame.items()}
+                with whole_folder(save, lambda: not partial, say) as folder:
+                    write_predictions(folder, names.names, found, eval_set.truth)
+            (partial_files if partial else files).write(evaluation, eval_set.source)
+        finally:
+            for line in note_lines(evaluation.summary):
+                say(line)
+            print_summary(evaluation.summary, console())
+        for path in filter(None, (partial_json, partial_report) if partial else ()):
+            say(f"The results so far are in {path}")
     if failures := gates.failures(evaluation.summary):
         say(f"uavdet: {'; '.join(failures)}")
         raise Exit(GATE_FAILED)
+
+
+def _predict(
+    detector: "Detector", source: "Source", threshold: float | None, whole_curve: bool, stop: Stop
+) -> "Predictions":
+    from uavdet_ros.evaluation.predictions import is_timed, run_detector
+    from uavdet_ros.media.read_ahead import read_ahead
+
+    source.input_size = detector.decode_size
+    # Decoding beside a frame that is being timed would count against the network.
+    with closing(read_ahead(source, lambda index: is_timed(index, whole_curve))) as ahead:
+        frames = stop.during(with_progress(ahead, source.count))
+        first = [*islice(frames, 1)]
+        if not first:  # so there is nothing to keep
+            stop.raise_if_requested()
+        return run_detector(detector, chain(first, frames), threshold, whole_curve)
+
+
+def _places_read(data: Path, truth: "LabelledSet | None") -> set[Path]:
+    """A YAML or JSON file may describe images, labels and lists that lie anywhere."""
+    images = truth.images if truth else ()
+    folders = {image.path.absolute().parent for image in images if image.path.is_file()}
+    labels = {Path("/labels".join(str(folder).rsplit("/images", 1))) for folder in folders}
+    return {*folders, *labels, *(data.parent.glob("*.txt") if data.is_file() else ())}

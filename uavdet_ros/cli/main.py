@@ -6,7 +6,7 @@ from uavdet_ros.cli.bag import bag
 from uavdet_ros.cli.bench import bench
 from uavdet_ros.cli.build import build
 from uavdet_ros.cli.console import run_app
-from uavdet_ros.cli.detect import detect
+from uavdet_ros.cli.detect.command import detect
 from uavdet_ros.cli.doctor import doctor
 from uavdet_ros.cli.evaluate import evaluate
 from uavdet_ros.cli.options import with_choice

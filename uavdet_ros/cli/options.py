@@ -1,16 +1,30 @@
 """The options that several commands share. Those of the detector are the launch file's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from typer import Option
 
+from uavdet_ros.errors import UavdetError
+
 ImageTopic = Annotated[str, Option(help="A bag's image topic, if it has several.")]
 Split = Annotated[
     str | None, Option(help="The split, where a data set has several.", show_default="val")
 ]
+
+
+def class_numbers(given: list[str] | None, class_names: Sequence[str]) -> list[int]:
+    """The model's classes that `--classes A,B` names, in any letter case. By default, all."""
+    numbers = {name.casefold(): index for index, name in enumerate(class_names)}
+    asked = [name.strip() for text in given or () for name in text.split(",") if name.strip()]
+    for name in asked:
+        if name.casefold() not in numbers:
+            raise UavdetError(
+                f"the model has no class {name!r}; choose from {', '.join(class_names)}"
+            )
+    return sorted({numbers[name.casefold()] for name in asked} or range(len(class_names)))
 
 
 def _option(name: str, default: str | int, text: str, metavar: str | None = None) -> Parameter:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from uavdet_ros.cli.console import say, with_progress
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.interrupts import Stop
 from uavdet_ros.media.outputs import whole_folder
 from uavdet_ros.simulation.options import (
     DEFAULT_HEIGHT_M,
@@ -50,9 +51,13 @@ def sim(
     terrain = None if dataset else sceneries.terrain_of(flight)
     take = lockstep.scatter if dataset else lockstep.fly
     write = recording.write_dataset if dataset else recording.write_bag
-    with whole_folder(out) as folder, closing(take(flight, frames)) as shots:
+    with (
+        Stop() as stop,
+        whole_folder(out, lambda: not stop.requested, say) as folder,
+        closing(take(flight, frames)) as shots,
+    ):
         say(f"rendering {frames} frames in Gazebo")
-        write(with_progress(shots, frames), folder)
+        write(stop.during(with_progress(shots, frames)), folder)
         if terrain:
             (folder / TERRAIN_FILE).write_bytes(terrain)
     say(f"{out}: {frames} frames of seed {seed}, with their truth")

@@ -33,6 +33,10 @@ class Predictions:
     latency_ms: dict[str, Any] | None = None
 
 
+def is_timed(index: int, whole_curve: bool) -> bool:
+    return not whole_curve or index < _FIRST_TIMED or index % _THEN_TIMED_EVERY == 0
+
+
 def run_detector(
     detector: Detector, frames: Iterable[SourceFrame], threshold: float | None, whole_curve: bool
 ) -> Predictions:
@@ -50,7 +54,7 @@ def run_detector(
             # A new shape may have the network compiled again, which a camera pays only once.
             detector.detect(frame, flying)
         last_shape = shape
-        if not whole_curve or index < _FIRST_TIMED or index % _THEN_TIMED_EVERY == 0:
+        if is_timed(index, whole_curve):
             result = detector.detect(frame, flying)
             times_ms.append((result.prepare_ms, result.network_ms, result.merge_ms))
         by_frame[name] = (detector.detect(frame, floor) if whole_curve else result).detections

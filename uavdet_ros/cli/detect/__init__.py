@@ -1,0 +1,1 @@
+"""`uavdet detect`: its options, its loop over the sources, and its results."""

@@ -1,0 +1,128 @@
+"""Running the detector, and the tracker if it is wanted, on each source in turn."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uavdet_ros.backends.choice import Plan, open_plan
+from uavdet_ros.cli.console import say, with_progress
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.listing import Listed
+from uavdet_ros.media.read_ahead import read_ahead
+from uavdet_ros.media.source import Source, SourceFrame
+from uavdet_ros.perception.detections import Detections
+from uavdet_ros.perception.detector import Detector, Settings
+from uavdet_ros.telemetry.dji.stills import read_still
+from uavdet_ros.tracking.tracker import Tracker
+from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
+
+DEFAULT_RATE_HZ = 10.0
+
+
+class Processed(NamedTuple):
+    listed: Listed
+    source: Source
+    each: SourceFrame
+    time_s: float | None
+    stamp_ns: int  # its own, or one made up from the rate
+    detections: Detections  # above the threshold
+    shown: Detections  # those, or the tracks
+    ids: NDArray[np.int64] | None
+
+
+class Run:
+    """Goes through the sources. One that fails is reported, and the next is read."""
+
+    def __init__(
+        self,
+        listed: list[Listed],
+        plan: Plan,
+        settings: Settings,
+        track: bool,
+        image_topic: str,
+        wait_s: float,
+        in_full: bool,
+    ) -> None:
+        self._listed, self._plan, self._settings, self._track = listed, plan, settings, track
+        self._image_topic, self._wait_s, self._in_full = image_topic, wait_s, in_full
+        self._bad_frames: dict[int, int] = {}
+        self.done = self._boxes = self.failures = 0
+        self.whole = False
+
+    def frames(self, show_progress: bool) -> Generator[Processed, None, None]:
+        with ExitStack() as stack:
+            detector = None
+            for number, listed in enumerate(self._listed):
+                try:
+                    source = listed.open(say, self._image_topic, self._wait_s)
+                except (UavdetError, OSError) as error:
+                    self._failed(listed, error)
+                    continue
+                with closing(source):
+                    # Only now, so that a mistyped source does not wait for an engine's build.
+                    detector = detector or stack.enter_context(closing(open_plan(self._plan, say)))
+                    try:
+                        yield from self._process(listed, source, detector, show_progress)
+                    finally:
+                        self._bad_frames[number] = source.bad_frames
+        if not self.done:
+            raise UavdetError("no source has a frame that can be read; see the messages above")
+        self.whole = True
+
+    def count(self, frame: Processed) -> None:
+        self.done, self._boxes = self.done + 1, self._boxes + len(frame.shown)
+        # A live source has no end of its own, so its results are whole however it stops.
+        self.whole = frame.source.live and frame.listed is self._listed[-1]
+
+    def summary(self) -> str:
+        bad = sum(self._bad_frames.values())
+        return (
+            f"{self._boxes} detections in {self.done} frames"
+            + (f"; {bad} bad frames skipped" if bad else "")
+            + (f"; {self.failures} of {len(self._listed)} sources failed" if self.failures else "")
+        )
+
+    def _process(
+        self, listed: Listed, source: Source, detector: Detector, show_progress: bool
+    ) -> Iterator[Processed]:
+        source.input_size = None if self._in_full and not source.stills else detector.decode_size
+        tracker, threshold = Tracker(), threshold_of(detector, self._settings)
+        settings = with_weak_boxes(self._settings, threshold) if self._track else self._settings
+        with closing(self._read(listed, source)) as frames:
+            in_turn = with_progress(frames, source.count) if show_progress else frames
+            for done, each in enumerate(in_turn):
+                stamp_ns = each.stamp_ns or round(done * 1e9 / (source.rate_hz or DEFAULT_RATE_HZ))
+                found = shown = detector.detect(each.frame, settings).detections
+                ids = None
+                if self._track:
+                    shown, ids, _ = tracker.update(found, stamp_ns, threshold)
+                    found = found[found.scores >= np.float32(threshold)]
+                time_s = _time_s(each, source)
+                yield Processed(listed, source, each, time_s, stamp_ns, found, shown, ids)
+
+    def _read(self, listed: Listed, source: Source) -> Generator[SourceFrame, None, None]:
+        try:
+            yield from read_ahead(source)
+        except (UavdetError, OSError) as error:
+            self._failed(listed, error)
+
+    def _failed(self, listed: Listed, error: Exception) -> None:
+        if len(self._listed) == 1 and not self.done:
+            raise error
+        if not listed.stills:  # each of which has been reported as a bad frame
+            self.failures += 1
+            say(f"uavdet: {error}")
+
+
+def _time_s(each: SourceFrame, source: Source) -> float | None:
+    time_ns = read_still(Path(each.name)).time_ns if source.stills else each.stamp_ns
+    if time_ns is None:
+        return None
+    if source.live:  # its stamps count from the machine's start, which would mean nothing later
+        time_ns += time.time_ns() - time.monotonic_ns()
+    return round(time_ns / 1e9, 6)
