@@ -5,9 +5,8 @@ function showDetails(object) {
   for (const id of ["confirm", "reject"]) byId(id).disabled = !object;
   byId("clear").hidden = !object || object.verdict === "open";
   byId("selected-title").textContent = object ? titleOf(object) : "Nothing selected";
-  byId("selected-verdict").textContent = object
-    ? `${VERDICTS[object.verdict]} · ${object.percent}% confidence`
-    : "";
+  byId("selected-score").textContent = object ? `${object.percent}%` : "";
+  byId("selected-verdict").textContent = object ? VERDICTS[object.verdict] : "";
   byId("selected-verdict").dataset.verdict = object?.verdict ?? "";
   byId("selected-crop").replaceChildren(object ? thumbnail(object) : "");
   const rows = [

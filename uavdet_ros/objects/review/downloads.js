@@ -9,15 +9,17 @@ function offerDownloads(survey) {
   }
 }
 
-function download(format, objects) {
-  const entries = format.entries
-    .filter(([rank]) => objects[rank].verdict === "confirmed")
-    .map(([, text]) => text);
-  const file = new Blob([format.head, entries.join(format.separator), format.tail]);
-  const link = element("a", { href: URL.createObjectURL(file), download: format.file });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  const leftOut = objects.filter((each) => each.verdict === "confirmed").length - entries.length;
-  const caveat = leftOut ? ` It leaves out ${count(leftOut)} with no latitude and longitude.` : "";
-  say(`${format.file} holds ${count(entries.length)} confirmed.${caveat}`);
+async function download(format, objects) {
+  const confirmed = new Set(objects.filter((o) => o.verdict === "confirmed").map((o) => o.id));
+  const { head, entries, separator, tail } = await unpack(format.pieces);
+  const texts = entries.filter(([id]) => confirmed.has(id)).map(([, text]) => text);
+  const href = URL.createObjectURL(new Blob([head, texts.join(separator), tail]));
+  element("a", { href, download: format.file }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  say(`Exported ${count(texts.length)} to ${format.file}`);
+}
+
+function unpack(base64) {
+  const packed = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
+  return new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }

@@ -1,9 +1,12 @@
 """What the page says about one object, as labels and text."""
 
+from datetime import datetime, timedelta
+
 from uavdet_ros.objects.record import FoundObject
 from uavdet_ros.objects.review.chart import ellipse
 
 Rows = list[tuple[str, str]]
+_FIRST_DATE_S = 10**9  # in 2001; smaller stamps count from the start of a video or a simulation
 
 
 def coordinates(found: FoundObject) -> Rows:
@@ -32,7 +35,15 @@ def facts(found: FoundObject) -> Rows:
         has_course = found.course_deg is not None and found.latitude is not None
         course = f" towards {round(found.course_deg or 0) % 360:03}°" if has_course else ""
         rows.append(("Motion", f"{found.speed_mps:.1f} m/s{course}, shown where last seen"))
+    if found.best.stamp_ns > 0:
+        rows.append(("Time", _time(found.best.stamp_ns // 10**9)))
     return rows
+
+
+def _time(seconds: int) -> str:
+    """No zone is named, since a camera's clock has none."""
+    elapsed = timedelta(seconds=seconds)
+    return str(datetime(1970, 1, 1) + elapsed if seconds > _FIRST_DATE_S else elapsed)
 
 
 def _minutes(degrees: float, hemispheres: str) -> str:

@@ -10,21 +10,24 @@ class Filters {
     });
   }
 
-  /** Return the objects that pass, in their order, and bring the form's labels up to date. */
+  /** Return the objects that pass, in their order. */
   apply(objects) {
     const chosen = new FormData(this.form);
     const classes = new Set(chosen.getAll("class").map(Number));
     const least = Number(chosen.get("least"));
     const verdict = chosen.get("verdict");
-    const shown = objects.filter(
+    return objects.filter(
       (object) =>
         classes.has(object.kind) &&
         object.percent >= least &&
         (verdict === "all" || object.verdict === verdict),
     );
-    byId("least-value").textContent = `${least}%`;
-    byId("shown").textContent = `${count(shown.length)} of ${count(objects.length)} shown`;
-    byId("show-all").hidden = shown.length === objects.length;
-    return shown;
+  }
+
+  describe(shown, total) {
+    byId("least-value").textContent = `${this.form.elements.least.value}%`;
+    byId("shown").textContent = `${count(shown)} of ${count(total)} shown`;
+    byId("show-all").hidden = shown === total;
+    byId("none-shown").hidden = shown > 0;
   }
 }

@@ -42,8 +42,20 @@ class FrameView extends Viewport {
     const length = Math.max(right - left, bottom - top);
     const half = Math.max(LEAST_CONTEXT_PX, CONTEXT_BOXES * length) / 2;
     const [x, y] = [(left + right) / 2, (top + bottom) / 2];
-    const close = !this.whole && 2 * half < Math.max(...(this.selected.frame.size ?? []));
+    const close = !this.whole && 2 * half < Math.min(...(this.selected.frame.size ?? [0]));
     this.fit(close ? [x - half, y - half, x + half, y + half] : this.extent);
+  }
+
+  /** Fill the canvas with the frame, also for an object at its edge. */
+  fit(box) {
+    super.fit(box);
+    const inside = (middle, sidePx, low, high) => {
+      const half = Math.min(sidePx / this.scale, high - low) / 2;
+      return clamp(middle, low + half, high - half);
+    };
+    const [left, top, right, bottom] = this.extent;
+    this.x = inside(this.x, this.width, left, right);
+    this.y = inside(this.y, this.height, top, bottom);
   }
 
   decode(base64) {

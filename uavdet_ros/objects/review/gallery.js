@@ -79,6 +79,7 @@ class Gallery {
     );
     const card = element("div", { className: "card", id: `object-${object.id}`, role: "option" });
     card.append(thumbnail(object), caption);
+    card.classList.toggle("off-map", !object.xy);
     card.addEventListener("click", () => this.onOpen(object));
     return card;
   }

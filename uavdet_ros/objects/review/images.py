@@ -3,6 +3,7 @@
 import base64
 import math
 import mimetypes
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -34,9 +35,10 @@ def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str
         if frame := frame_of(firsts[key]):
             images[key] = _text(_reduced(frame, _FRAMES_BYTES // len(wanted)))
             sizes[key] = sizes[key[0], -1] = frame.width, frame.height
+    folder = os.path.commonprefix([source for source, _ in firsts]).rpartition("/")[0]
     entries = [
         {
-            "name": _name(*key),
+            "name": _name(*key).removeprefix(f"{folder}/"),
             "size": sizes.get(key) or sizes.get((key[0], -1)),
             "image": images.get(key),
         }

@@ -24,6 +24,7 @@ function refresh() {
   if (!shown.includes(selected)) selected = shown[0];
   for (const view of views) view.show(shown, selected);
   showDetails(selected);
+  filters.describe(shown.length, survey.objects.length);
   showProgress();
 }
 
@@ -35,7 +36,6 @@ function showProgress() {
   }
   byId("progress").value = totals.confirmed + totals.rejected;
   byId("undo").disabled = !verdicts.history.length;
-  byId("none-shown").hidden = shown.length > 0;
   for (const button of document.querySelectorAll(".download")) button.disabled = !totals.confirmed;
 }
 
@@ -81,6 +81,7 @@ const MOVES = {
   home: () => step(-Infinity),
   end: () => step(Infinity),
 };
+const USES_ARROWS = "[type=radio], [type=range], #facts, #unplaced";
 const ACTIONS = {
   c: () => decide("confirmed"),
   x: () => decide("rejected"),
@@ -96,7 +97,7 @@ addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   let action;
   if (event.ctrlKey || event.metaKey) action = key === "z" && !event.shiftKey && undo;
-  else if (key in MOVES) action = !event.target.matches("input:focus-visible") && MOVES[key];
+  else if (key in MOVES) action = !event.target.matches(USES_ARROWS) && MOVES[key];
   else if (key === "enter") action = event.target === gallery.list && (() => showPanel("object"));
   else action = !event.repeat && ACTIONS[key]; // a key that is held down decides nothing unseen
   if (!action) return;
@@ -112,10 +113,16 @@ for (const [id, action] of Object.entries({
   previous: MOVES.arrowleft,
   next: MOVES.arrowright,
   "open-about": ACTIONS["?"],
+  "selected-crop": () => showPanel("object"),
 })) {
   byId(id).addEventListener("click", action);
 }
 for (const tab of byId("tabs").children) tab.addEventListener("click", () => showPanel(tab.value));
+for (const button of document.querySelectorAll("[aria-expanded]")) {
+  button.addEventListener("click", () => (button.ariaExpanded = button.ariaExpanded === "false"));
+}
+// After a filter is set with the mouse, the arrows go on stepping through the objects.
+filters.form.addEventListener("pointerup", () => setTimeout(() => gallery.list.focus()));
 
 offerDownloads(survey);
 document.body.classList.remove("loading");

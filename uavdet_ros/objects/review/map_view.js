@@ -113,11 +113,12 @@ class MapView extends Viewport {
     const context = stamp.getContext("2d");
     context.setTransform(side / 20, 0, 0, side / 20, side / 2, side / 2);
     context.rotate(TURN / 8);
+    const widthPx = 2 * radiusPx;
     if (verdict === "open") context.arc(0, 0, radiusPx, 0, TURN);
-    else if (verdict === "confirmed") context.rect(-radiusPx, -radiusPx, 2 * radiusPx, 2 * radiusPx);
+    else if (verdict === "confirmed") context.rect(-radiusPx, -radiusPx, widthPx, widthPx);
     else {
-      context.rect(-radiusPx, -1, 2 * radiusPx, 2);
-      context.rect(-1, -radiusPx, 2, 2 * radiusPx);
+      context.rect(-radiusPx, -1, widthPx, 2);
+      context.rect(-1, -radiusPx, 2, widthPx);
     }
     Object.assign(context, { fillStyle: this.colours[verdict], strokeStyle: this.colours.paper });
     context.lineWidth = radiusPx / 2;
@@ -165,7 +166,10 @@ class MapView extends Viewport {
 function boundsOf(points) {
   const range = (axis) => {
     let [low, high] = points.length ? [Infinity, -Infinity] : [0, 0];
-    for (const point of points) [low, high] = [Math.min(low, point[axis]), Math.max(high, point[axis])];
+    for (const point of points) {
+      low = Math.min(low, point[axis]);
+      high = Math.max(high, point[axis]);
+    }
     const half = Math.max(LEAST_EXTENT_M, 1.15 * (high - low)) / 2;
     return [(low + high) / 2 - half, (low + high) / 2 + half];
   };

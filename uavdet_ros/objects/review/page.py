@@ -2,16 +2,19 @@
 
 import base64
 import hashlib
+import json
+import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.files import atomic_path
+from uavdet_ros.objects.exports.format import Format
 from uavdet_ros.objects.record import FoundObject
 from uavdet_ros.objects.review import images
 from uavdet_ros.objects.review.chart import Chart, Coverage, ellipse
@@ -39,17 +42,6 @@ class Notes:
     remarks: Sequence[str] = ()  # anything else: the threshold, files that were skipped
 
 
-class Format(NamedTuple):
-    """A kind of file in pieces, which the page joins for the objects that were confirmed."""
-
-    label: str  # such as "GeoJSON"
-    suffix: str  # such as ".geojson"
-    head: str
-    entry: Callable[[FoundObject], str | None]  # None leaves the object out
-    separator: str
-    tail: str
-
-
 def write_review(
     path: Path,
     objects: Sequence[FoundObject],
@@ -67,12 +59,11 @@ def write_review(
     ranked = sorted(objects, key=lambda found: (-found.score, found.id))
     classes = Counter(found.class_name for found in ranked).most_common()
     chart = Chart(ranked, flights)
-    ranks = {found.id: rank for rank, found in enumerate(ranked)}
     survey = {
         "key": _digest(notes.identity),
         "paths": chart.paths(),
         "footprints": chart.footprints(),
-        "exports": [_export(each, objects, ranks) for each in formats],
+        "exports": [_export(each, objects) for each in formats],
         **_objects_and_frames(ranked, [name for name, _ in classes], chart, frame_of),
     }
     on_map = sum(entry["xy"] is not None for entry in survey["objects"])
@@ -128,16 +119,11 @@ def _objects_and_frames(
     return {"objects": entries, "frames": frames}
 
 
-def _export(kind: Format, objects: Sequence[FoundObject], ranks: dict[int, int]) -> dict[str, Any]:
-    entries = ((ranks[found.id], kind.entry(found)) for found in objects)
-    return {
-        "label": kind.label,
-        "file": f"confirmed{kind.suffix}",
-        "head": kind.head,
-        "entries": [entry for entry in entries if entry[1] is not None],
-        "separator": kind.separator,
-        "tail": kind.tail,
-    }
+def _export(kind: Format, objects: Sequence[FoundObject]) -> dict[str, str]:
+    entries = [(found.id, kind.entry(found)) for found in objects]
+    pieces = {"head": kind.head, "entries": entries, "separator": kind.separator, "tail": kind.tail}
+    packed = base64.b64encode(zlib.compress(json.dumps(pieces).encode())).decode()
+    return {"label": kind.label, "file": f"confirmed{kind.suffix}", "pieces": packed}
 
 
 def _title(sources: Sequence[str]) -> str:
