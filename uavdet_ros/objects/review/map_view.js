@@ -1,6 +1,7 @@
 // The map: the ground that was seen, the flight's path, and each object with its ellipse.
 
 const MARKER_PX = 5;
+const STAMP_PX = 20; // of the square that holds a marker
 const REACH_PX = 20; // of a tap
 const LEAST_EXTENT_M = 30;
 const SCALE_BAR_PX = 110;
@@ -99,19 +100,24 @@ class MapView extends Viewport {
     context.globalAlpha = 1;
     const radiusPx = inSight.length > 500 ? MARKER_PX / 2 : MARKER_PX;
     for (const verdict of ["rejected", "open", "confirmed"]) {
-      const stamp = this.marker(verdict, verdict === "confirmed" ? MARKER_PX : radiusPx);
-      for (const { xy } of inSight.filter((object) => object.verdict === verdict)) {
-        context.drawImage(stamp, this.screenX(xy[0]) - 10, this.screenY(xy[1]) - 10, 20, 20);
+      const marker = this.marker(verdict, verdict === "confirmed" ? MARKER_PX : radiusPx);
+      for (const object of inSight) {
+        if (object.verdict === verdict) this.stamp(context, marker, object);
       }
     }
   }
 
-  /** A marker on a canvas 20 pixels square. Its shape tells the verdict, as well as its colour. */
+  stamp(context, marker, { xy }) {
+    const [x, y] = [this.screenX(xy[0]), this.screenY(xy[1])];
+    context.drawImage(marker, x - STAMP_PX / 2, y - STAMP_PX / 2, STAMP_PX, STAMP_PX);
+  }
+
+  /** A marker on a canvas of its own. Its shape tells the verdict, as well as its colour. */
   marker(verdict, radiusPx) {
-    const side = Math.round(20 * devicePixelRatio);
+    const side = Math.round(STAMP_PX * devicePixelRatio);
     const stamp = element("canvas", { width: side, height: side });
     const context = stamp.getContext("2d");
-    context.setTransform(side / 20, 0, 0, side / 20, side / 2, side / 2);
+    context.setTransform(side / STAMP_PX, 0, 0, side / STAMP_PX, side / 2, side / 2);
     context.rotate(TURN / 8);
     const widthPx = 2 * radiusPx;
     if (verdict === "open") context.arc(0, 0, radiusPx, 0, TURN);
@@ -145,6 +151,7 @@ class MapView extends Viewport {
       Object.assign(context, { strokeStyle: colour, lineWidth: widthPx });
       context.stroke();
     }
+    this.stamp(context, this.marker(selected.verdict, MARKER_PX), selected);
   }
 
   traceEllipse(context, { xy, ellipse: [longM, shortM, angle] }) {
