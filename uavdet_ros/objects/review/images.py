@@ -3,8 +3,8 @@
 import base64
 import math
 import mimetypes
-import os
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import cv2
@@ -35,10 +35,10 @@ def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str
         if frame := frame_of(firsts[key]):
             images[key] = _text(_reduced(frame, _FRAMES_BYTES // len(wanted)))
             sizes[key] = sizes[key[0], -1] = frame.width, frame.height
-    folder = os.path.commonprefix([source for source, _ in firsts]).rpartition("/")[0]
+    folder = _common_folder({source for source, _ in firsts})
     entries = [
         {
-            "name": _name(*key).removeprefix(f"{folder}/"),
+            "name": _name(*key).removeprefix(folder),
             "size": sizes.get(key) or sizes.get((key[0], -1)),
             "image": images.get(key),
         }
@@ -74,6 +74,11 @@ def _reduced(frame: Frame, most_bytes: int) -> bytes:
         if len(jpeg) <= most_bytes or side_px <= _LEAST_SIDE_PX:
             return jpeg
         side_px *= 0.93 * math.sqrt(most_bytes / len(jpeg))
+
+
+def _common_folder(sources: set[str]) -> str:
+    levels = zip(*(source.split("/")[:-1] for source in sources), strict=False)
+    return "".join(f"{names[0]}/" for names in takewhile(lambda n: len(set(n)) == 1, levels))
 
 
 def _name(source: str, frame_number: int) -> str:

@@ -1,7 +1,7 @@
 // The map: the ground that was seen, the flight's path, and each object with its ellipse.
 
 const MARKER_PX = 5;
-const STAMP_PX = 20; // of the square that holds a marker
+const CROWD = 500; // with more in sight, markers shrink and only the selected one has an ellipse
 const REACH_PX = 20; // of a tap
 const LEAST_EXTENT_M = 30;
 const SCALE_BAR_PX = 110;
@@ -89,16 +89,17 @@ class MapView extends Viewport {
     const inSight = this.objects.filter((object) =>
       this.inSight(object.xy, MARKER_PX + object.ellipse[0] * this.scale),
     );
+    this.crowded = inSight.length > CROWD;
     context.globalAlpha = 0.55;
     context.lineWidth = 1;
-    for (const object of inSight) {
+    for (const object of this.crowded ? [] : inSight) {
       if (object.verdict === "rejected" || object.ellipse[0] * this.scale < MARKER_PX) continue;
       context.strokeStyle = this.colours[object.verdict];
       this.traceEllipse(context, object);
       context.stroke();
     }
     context.globalAlpha = 1;
-    const radiusPx = inSight.length > 500 ? MARKER_PX / 2 : MARKER_PX;
+    const radiusPx = this.crowded ? MARKER_PX / 2 : MARKER_PX;
     for (const verdict of ["rejected", "open", "confirmed"]) {
       const marker = this.marker(verdict, verdict === "confirmed" ? MARKER_PX : radiusPx);
       for (const object of inSight) {
@@ -107,17 +108,20 @@ class MapView extends Viewport {
     }
   }
 
+  /** Whole pixels of the device make this a plain copy, which is several times quicker. */
   stamp(context, marker, { xy }) {
-    const [x, y] = [this.screenX(xy[0]), this.screenY(xy[1])];
-    context.drawImage(marker, x - STAMP_PX / 2, y - STAMP_PX / 2, STAMP_PX, STAMP_PX);
+    const ratio = this.canvas.width / this.width;
+    const corner = (middle) => Math.round(middle * ratio - marker.width / 2) / ratio;
+    const side = marker.width / ratio;
+    context.drawImage(marker, corner(this.screenX(xy[0])), corner(this.screenY(xy[1])), side, side);
   }
 
   /** A marker on a canvas of its own. Its shape tells the verdict, as well as its colour. */
   marker(verdict, radiusPx) {
-    const side = Math.round(STAMP_PX * devicePixelRatio);
+    const side = Math.ceil(3.5 * radiusPx * devicePixelRatio);
     const stamp = element("canvas", { width: side, height: side });
     const context = stamp.getContext("2d");
-    context.setTransform(side / STAMP_PX, 0, 0, side / STAMP_PX, side / 2, side / 2);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, side / 2, side / 2);
     context.rotate(TURN / 8);
     const widthPx = 2 * radiusPx;
     if (verdict === "open") context.arc(0, 0, radiusPx, 0, TURN);
@@ -142,10 +146,11 @@ class MapView extends Viewport {
     Object.assign(context, { globalAlpha: 1, lineWidth: 1.5 });
     context.stroke();
     const [x, y] = [this.screenX(selected.xy[0]), this.screenY(selected.xy[1])];
+    const armPx = this.crowded ? this.width + this.height : 20;
     context.beginPath();
     for (const [right, down] of Object.values(PAN_KEYS)) {
       context.moveTo(x + 9 * right, y + 9 * down);
-      context.lineTo(x + 20 * right, y + 20 * down);
+      context.lineTo(x + armPx * right, y + armPx * down);
     }
     for (const [colour, widthPx] of [[colours.paper, 5], [colours.accent, 2.5]]) {
       Object.assign(context, { strokeStyle: colour, lineWidth: widthPx });
