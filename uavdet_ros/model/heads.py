@@ -14,11 +14,12 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.signature import map_names, opset
 
+REMEDY = "give a detection model from `uavdet-train export`, or of YOLOv8, YOLO11 or YOLO26"
 _BOX_BRANCH = re.compile("boxes|cv2")  # ours, and Ultralytics'
 _AXES_AS_INPUT_OPSET = 18
 
 
-def cut_at_maps(model: onnx.ModelProto, classes: int) -> int:
+def cut_at_maps(model: onnx.ModelProto, classes: int, head_name: str = "") -> int:
     """Edit the graph in place, and return the number of channels in its box maps."""
     graph = model.graph
     makers = {name: node for node in graph.node for name in node.output}
@@ -32,9 +33,9 @@ def cut_at_maps(model: onnx.ModelProto, classes: int) -> int:
             box_maps.append(name)
             box_channels.add(kernels.dims[0])
     if len(box_channels) != 1 or len(class_maps) != len(box_maps) or min(box_channels) % 4:
+        head = f"its head, {head_name[:40]!r}," if head_name else "its head"
         raise UavdetError(
-            f"its head is not a map of {classes} classes and a map of boxes on each level; give a "
-            "model from `uavdet-train export`, or a YOLOv8, YOLO11 or YOLO26 detection model"
+            f"{head} is not a map of {classes} classes and a map of boxes on each level; {REMEDY}"
         )
 
     names = map_names(len(class_maps))

@@ -10,7 +10,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.model.heads import cut_at_maps
+from uavdet_ros.model.families import other_family
+from uavdet_ros.model.heads import REMEDY, cut_at_maps
 from uavdet_ros.model.probe import PROBE_SHAPE, KnownBoxes, probe_png
 from uavdet_ros.model.signature import INPUT, dimensions, opset
 from uavdet_ros.perception.decoding import Head
@@ -24,9 +25,11 @@ _OLDEST_OPSET = 11
 def adapt(model: onnx.ModelProto, metadata: Mapping[str, str]) -> ModelInfo:
     """Edit the graph in place, and describe it with the defaults of Ultralytics' predictor."""
     graph = model.graph
+    if family := other_family(graph, metadata):
+        raise UavdetError(f"it is {family}, which uavdet does not decode; {REMEDY}")
     info = _describe(metadata, graph)
     _check(model, info)
-    cut_at_maps(model, len(info.class_names))
+    cut_at_maps(model, len(info.class_names), metadata.get("head", ""))
     source, (_, _, height, width) = graph.input[0].name, dimensions(graph.input[0])
     steps = [f"uavdet/{step}" for step in ("floats", "planes", "scaled")]
     for node in graph.node:
@@ -67,8 +70,6 @@ def _describe(metadata: Mapping[str, str], graph: onnx.GraphProto) -> ModelInfo:
             f"it is neither a uavdet model nor an Ultralytics export; make one with "
             f"`uavdet-train export` or {_EXPORT}"
         )
-    if metadata.get("task", "detect") != "detect":
-        raise UavdetError(f"its task is {metadata['task']!r}; give a detection model")
     # Older exports do not say, but only an NMS-free head gives rows of six.
     gives_rows = any(dimensions(output)[-1:] == [6] for output in graph.output)
     end_to_end = metadata.get("end2end", str(gives_rows)) == "True"
