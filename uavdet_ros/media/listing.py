@@ -8,7 +8,13 @@ from pathlib import Path
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, natural_key
+from uavdet_ros.media.image_files import (
+    IMAGE_SUFFIXES,
+    is_hidden,
+    is_still,
+    natural_key,
+    without_raw_twins,
+)
 from uavdet_ros.media.source import Source, Warn, log_warning
 from uavdet_ros.media.sources import ImageSource, is_live, local_path, open_source
 
@@ -18,7 +24,6 @@ VIDEO_SUFFIXES = frozenset(
     | {".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts"}
     | {".webm", ".wmv"}
 )
-_HIDDEN_BY_SYSTEMS = ("$recycle.bin", "system volume information", "__macosx", "@eadir")
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,7 @@ def list_sources(
             is_bag = inside == [Listed(str(path))]
             roots.append(_absolute(path).parent if is_bag else _absolute(path))
         else:
-            is_still = path.suffix.lower() in IMAGE_SUFFIXES
-            found.append(Listed(str(path.parent), (path,)) if is_still else Listed(str(path)))
+            found.append(Listed(str(path.parent), (path,)) if is_still(path) else Listed(str(path)))
             roots.append(_absolute(path).parent)
     top = os.path.commonpath(roots) if roots else ""
     return [
@@ -91,7 +95,7 @@ def _walk(folder: Path, left_out: set[str], seen: set[str], warn: Warn) -> Itera
     real = Path(os.path.realpath(folder))
     seen.add(str(real))
     try:
-        names = [path for path in folder.iterdir() if not _is_hidden(path.name)]
+        names = [path for path in folder.iterdir() if not is_hidden(path.name)]
     except OSError as error:
         warn(f"skipped {folder}: {error.strerror}")
         return
@@ -106,7 +110,7 @@ def _walk(folder: Path, left_out: set[str], seen: set[str], warn: Warn) -> Itera
         bags = []
     paths = sorted((p for p in names if os.path.realpath(p) not in left_out), key=natural_key)
     folders = [path for path in paths if path.is_dir()]
-    files = [path for path in paths if path not in folders]
+    files = without_raw_twins(path for path in paths if path not in folders)
     if stills := tuple(path for path in files if path.suffix.lower() in IMAGE_SUFFIXES):
         yield Listed(str(folder), stills)
     for path in paths:
@@ -116,10 +120,6 @@ def _walk(folder: Path, left_out: set[str], seen: set[str], warn: Warn) -> Itera
                 yield from _walk(path, left_out, seen, warn)
         elif path in bags or path.suffix.lower() in VIDEO_SUFFIXES:
             yield Listed(str(path))
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _HIDDEN_BY_SYSTEMS
 
 
 def _each_once(found: list[Listed]) -> list[Listed]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.media.bags.paths import bag_files
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_still, list_files, read_image
 from uavdet_ros.media.source import Source, SourceFrame, Warn, log_warning
-from uavdet_ros.perception.frame import BadFrame, decode_image
+from uavdet_ros.perception.frame import BadFrame
 
 __all__ = ["ImageSource", "Source", "SourceFrame", "open_source", "without_credentials"]
 
@@ -27,7 +27,7 @@ class ImageSource(Source):
     def _frames(self) -> Iterator[SourceFrame]:
         for file in self._files:
             try:
-                frame = decode_image(file.read_bytes(), self.input_size)
+                frame = read_image(file, self.input_size)
             except (BadFrame, OSError) as error:
                 self._skip(str(file), error)
             else:
@@ -86,7 +86,7 @@ def open_source(
         if not files:
             raise UavdetError(f"{name} holds no image or bag; give the folder that has the files")
         return ImageSource(name, files, warn)
-    if path and path.suffix.lower() in IMAGE_SUFFIXES:
+    if path and is_still(path):
         return ImageSource(name, [path], warn)
 
     from uavdet_ros.media.streams import opening

@@ -10,20 +10,15 @@ from numpy.typing import NDArray
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.perception.pixels import resize, stretch_to_8_bits, yuv_to_rgb
+from uavdet_ros.perception.stills.formats import Unreadable
+from uavdet_ros.perception.stills.opening import open_still
 
 MAX_SIDE = 32_000
 MAX_PIXELS = 80_000_000
-_FILE_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
-_TIFF_ALL_ROWS = 2**32 - 1
-_JPEG_END = b"\xff\xd9"
 # A JPEG can be decoded at a fraction of its size, in little over half the time. Its pixels then
 # differ slightly from the full picture's, so that is kept for frames where it saves much.
 _REDUCE_ABOVE_PIXELS = 2_000_000
-_REDUCTION_FLAGS = {
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
-    1: cv2.IMREAD_GRAYSCALE,
-}
+_REDUCTIONS = (2, 4)
 
 
 class BadFrame(UavdetError):
@@ -159,62 +154,23 @@ def input_shape(width: int, height: int, input_size: int, stride_multiple: int) 
     return rows + -rows % stride_multiple, columns + -columns % stride_multiple
 
 
-def decode_image(data: bytes | bytearray | memoryview, input_size: int | None = None) -> Frame:
-    """Decode an image file's bytes, keeping their bit depth and applying any EXIF rotation.
+def decode_image(
+    data: bytes | bytearray | memoryview | io.BufferedReader, input_size: int | None = None
+) -> Frame:
+    """Decode an image file, or its bytes, to the upright image. Raises BadFrame.
 
     Given the detector's `input_size`, a large JPEG is decoded with no more detail than that
     needs. The frame still has the source's width and height.
     """
-    data = bytes(data)
-    width, height, is_jpeg = _inspect(data)
-    reduction = 1
-    if input_size and is_jpeg and width * height > _REDUCE_ABOVE_PIXELS:
-        exact = [n for n in _REDUCTION_FLAGS if width % n == height % n == 0]
-        reduction = max((n for n in exact if max(width, height) >= n * input_size), default=1)
-    flags = _REDUCTION_FLAGS[reduction] | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
     try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise BadFrame("the image is damaged or cut short; check its source")
+        still = open_still(data if isinstance(data, io.BufferedReader) else io.BytesIO(data))
+        width, height = still.size
+        check_size(width, height)
+        reduction = 1
+        if input_size and still.reducible and width * height > _REDUCE_ABOVE_PIXELS:
+            exact = [n for n in _REDUCTIONS if width % n == height % n == 0]
+            reduction = max((n for n in exact if max(width, height) >= n * input_size), default=1)
+        pixels = still.decode(reduction)
+    except Unreadable as error:
+        raise BadFrame(str(error)) from None
     return Frame(pixels, "mono" if pixels.ndim == 2 else "bgr", reduction=reduction)
-
-
-def _inspect(data: bytes) -> tuple[int, int, bool]:
-    """Return an image's width and height, and whether it is a JPEG, without decoding it.
-
-    This refuses what OpenCV lets through: it allocates any size claimed, and pads short JPEGs.
-    """
-    from PIL import Image, JpegImagePlugin, TiffImagePlugin
-
-    try:
-        image = Image.open(io.BytesIO(data), formats=_FILE_FORMATS)  # reads the header only
-        image.verify()  # a PNG's chunk lengths and checksums
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            _check_tiff_blocks(image.tag_v2.named(), len(data))
-    except Image.DecompressionBombError:
-        raise BadFrame(
-            f"the image is too large; reduce it to at most {MAX_PIXELS // 10**6} megapixels"
-        ) from None
-    except Exception:  # Pillow's parsers raise many types for damaged headers
-        raise BadFrame(
-            f"the image is damaged, cut short or not one of {', '.join(_FILE_FORMATS)}; "
-            "check its source"
-        ) from None
-    check_size(*image.size)
-    is_jpeg = isinstance(image, JpegImagePlugin.JpegImageFile)
-    if is_jpeg:
-        stream = io.BytesIO(data)
-        JpegImagePlugin.JpegImageFile(stream)  # stops at the scan, past any thumbnail's end marker
-        if data.rfind(_JPEG_END, stream.tell()) < 0:
-            raise BadFrame("the JPEG image is cut short; check its source")
-    return image.width, image.height, is_jpeg
-
-
-def _check_tiff_blocks(tags: dict[str, Any], file_size: int) -> None:
-    columns = tags.get("TileWidth", tags["ImageWidth"])
-    rows = tags.get("TileLength", tags.get("RowsPerStrip", 0))
-    sizes = tags.get("TileByteCounts", tags.get("StripByteCounts", [0]))
-    if (rows != _TIFF_ALL_ROWS and rows * columns > MAX_PIXELS) or max(sizes) > file_size:
-        raise ValueError("a strip or tile is impossibly large")

@@ -50,7 +50,7 @@ def _main_stream(
     if streams[0].codec_context is None:
         raise UavdetError(f"{name} is in a codec that FFmpeg cannot decode; convert it to H.264")
     codec = streams[0].codec_context.codec
-    if (kind == "image2" or kind.endswith("_pipe")) and codec.name != "mjpeg":
+    if (kind in ("image2", "ico") or kind.endswith("_pipe")) and codec.name != "mjpeg":
         raise UavdetError(
             f"{name} is not a video but a still in the format {codec.long_name}; "
             "give the path of a JPEG, PNG or TIFF file"

@@ -11,18 +11,19 @@ from uavdet_ros.datasets.formats.rows import labelled_image, readable_size
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_still, list_files
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.paths import cache_dir
 
 SPACING_NS = 500_000_000  # closer frames of a recording are too alike to be worth their memory
+_DECODING = 2  # raise it when a recording's frames come out differently, so that none is reused
 
 
 def read_frames(path: Path) -> LabelledSet:
     """Return the frames as a set with no class and no box."""
     if not path.exists():
         raise UavdetError(f"{path} does not exist; give a folder of images, a video or a bag")
-    if path.suffix.lower() in IMAGE_SUFFIXES:
+    if is_still(path):
         files = [path]
     else:
         folder = path if path.is_dir() and not bag_files(path) else _extracted(path)
@@ -39,7 +40,8 @@ def _extracted(recording: Path) -> Path:
     """A folder in the user's cache with the recording's frames, written on first use."""
     files = bag_files(recording) or [recording]
     facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    folder = cache_dir() / "frames" / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+    key = hashlib.sha256(repr((_DECODING, facts)).encode()).hexdigest()[:32]
+    folder = cache_dir() / "frames" / key
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.perception.frame import BadFrame, Frame, decode_image
+from uavdet_ros.media.image_files import read_image
+from uavdet_ros.perception.frame import BadFrame
 
 PACKED_SUFFIX = ".avif"
 
@@ -18,11 +18,7 @@ PACKED_SUFFIX = ".avif"
 def load_rgb(image: LabelledImage, long_side: int | None = None) -> NDArray[np.uint8]:
     """Decode an image to the 8 bits that the detector sees, shrunk if longer than `long_side`."""
     try:
-        if image.path.suffix == PACKED_SUFFIX:
-            with Image.open(image.path) as opened:
-                frame = Frame(np.asarray(opened.convert("RGB")), "rgb")
-        else:
-            frame = decode_image(image.path.read_bytes(), long_side and 2 * long_side)
+        frame = read_image(image.path, long_side and 2 * long_side)
     except (OSError, BadFrame) as error:
         raise UavdetError(f"cannot read {image.path} ({error}); replace or remove it") from error
     pixels = np.empty((*frame.pixels.shape[:2], 3), np.uint8)
