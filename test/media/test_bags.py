@@ -15,6 +15,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.media.bags.types import DETECTIONS, RANGE
 from uavdet_ros.media.sources import open_source
@@ -173,6 +174,12 @@ def test_a_file_that_lies_there_both_packed_and_unpacked_is_read_once(tmp_path, 
     if not closed:
         (packed.parent / "metadata.yaml").unlink()
     assert read(packed.parent) == (list(range(FRAMES)), [])
+
+
+def test_the_original_that_rosbag_keeps_beside_a_bag_is_not_read_again(tmp_path):
+    for name in ("a.bag", "a.orig.bag", "b.orig.bag"):
+        (tmp_path / name).touch()
+    assert [file.name for file in bag_files(tmp_path)] == ["a.bag", "b.orig.bag"]
 
 
 def test_other_readers_open_a_written_bag_from_its_own_definitions(tmp_path):

@@ -1,8 +1,8 @@
 """Frames from a video file, here or on a server, through FFmpeg."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.media.video import packets
 from uavdet_ros.media.video.container import is_cut_off, open_video
 from uavdet_ros.media.video.images import Converter, deinterlaced, is_mirrored
+from uavdet_ros.media.video.resuming import Opened, Resumer, shown_times
 from uavdet_ros.media.video.timeline import DisplayOrder, Timeline
 from uavdet_ros.perception.frame import MAX_PIXELS, check_size
 
@@ -28,7 +29,8 @@ class VideoSource(Source):
         super().__init__(name, warn)
         self._address = address
         container, stream = open_video(name, address)
-        self._unread: tuple[av.container.InputContainer, av.VideoStream] | None = container, stream
+        self._unread: Opened | None = container, stream
+        self._resumer = Resumer(partial(open_video, name, address))
         self.rate_hz = packets.rate_hz(container, stream)
         self.count = stream.frames or None
         check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
@@ -74,9 +76,8 @@ class VideoSource(Source):
         self, container: av.container.InputContainer, stream: av.VideoStream, start: int
     ) -> Iterator[_Decoded]:
         """Yield every frame in the order of display, decoding little before number `start`."""
-        left, passed = self._packets(container, stream), list[int]()
-        if start and self._can_pass_over():
-            passed, left = packets.pass_over(left, start)
+        unread = self._packets(container, stream)
+        passed, left = self._resumer.pass_over((container, stream), unread, start)
         yield from ((pts, None) for pts in passed)
         codec, order = stream.codec_context, DisplayOrder()
         # Started in mid-video, a decoder leaves out the frames that refer to earlier ones.
@@ -94,17 +95,11 @@ class VideoSource(Source):
                 order.take(packet.pts)
             for image in images:
                 if waiting is not None:
-                    lost = packets.shown_times(waiting)
+                    lost = shown_times(waiting)
                     yield from ((pts, None) for pts in lost if pts < (image.pts or 0))
                     waiting = None
                 pts = order.pts(image, codec.has_b_frames and not passed)
                 yield pts, "it is damaged" if image.is_corrupt else image
-
-    def _can_pass_over(self) -> bool:
-        container, stream = open_video(self.name, self._address)
-        with container, suppress(av.FFmpegError):
-            return packets.packets_are_frames(packets.demux(container, stream), stream)
-        return False
 
     def _packets(
         self, container: av.container.InputContainer, stream: av.VideoStream

@@ -7,7 +7,7 @@ from made_up_videos import HEIGHT, WIDTH, copy_packets, number_on, numbered, wri
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.sources import open_source
-from uavdet_ros.media.video import packets
+from uavdet_ros.media.video import packets, resuming
 from uavdet_ros.media.video.images import lone_frame
 from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.perception.frame import Frame
@@ -48,7 +48,7 @@ def test_frames_have_their_own_times_from_any_position(tmp_path, name):
     assert source.rate_hz == pytest.approx(10, rel=0.05)
     assert read(source) == evenly(60) and source.bad_frames == 0
     whole = [(each.name, each.stamp_ns, each.frame.pixels.tobytes()) for each in source]
-    for start in (0, 1, 19, 20, 21, 38, 40, 41, 59, 60, 99):
+    for start in (0, 1, 20, 21, 38, 40, 41, 59, 60, 99, 19, 33):
         rest = source.frames_from(start)
         assert [(e.name, e.stamp_ns, e.frame.pixels.tobytes()) for e in rest] == whole[start:]
 
@@ -56,10 +56,20 @@ def test_frames_have_their_own_times_from_any_position(tmp_path, name):
 @pytest.mark.parametrize("name", ["b-frames.mp4", "b-frames.ts", "h265.mp4", "plain.h264"])
 def test_resuming_passes_over_all_but_the_last_groups(tmp_path, monkeypatch, name):
     source = open_source(str(write_video(tmp_path / name, 100, **KINDS[name])))
-    results, real = [], packets.pass_over
-    monkeypatch.setattr(packets, "pass_over", lambda *a: results.append(real(*a)) or results[0])
+    results, real = [], resuming._drop_groups
+    monkeypatch.setattr(resuming, "_drop_groups", lambda *a: results.append(real(*a)) or results[0])
     assert read(source.frames_from(95)) == evenly(100)[95:]
     assert len(results[0][0]) >= 65
+
+
+@pytest.mark.parametrize("name", ["b-frames.mp4", "b-frames.mkv"])
+def test_a_later_jump_does_not_read_the_start_again(tmp_path, monkeypatch, name):
+    source = open_source(str(write_video(tmp_path / name, 100, **KINDS[name])))
+    next(source.frames_from(75))
+    seen, real = [], packets.demux
+    monkeypatch.setattr(packets, "demux", lambda *a: (seen.append(p) or p for p in real(*a)))
+    assert read(source.frames_from(95)) == evenly(100)[95:]
+    assert len(seen) <= 50
 
 
 def test_a_recording_that_begins_between_key_frames_resumes_at_the_same_frames(tmp_path):

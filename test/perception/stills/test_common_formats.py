@@ -104,6 +104,11 @@ def test_a_transparent_margin_is_black_and_takes_no_contrast(declared_by):
     assert not shown[:, :30].any()
 
 
+@pytest.mark.parametrize("data", [b"P5 3 1 15\n\0\5\x0f", b"P2 3 1 15\n0 5 15\n"])
+def test_a_pgm_is_scaled_by_its_own_white(data):
+    assert decode_image(data).pixels.tolist() == [[0, 85, 255]]
+
+
 def test_an_alpha_channel_of_zeros_hides_nothing():
     data = encoded(".png", np.dstack([NOISE, np.zeros((48, 64), np.uint8)]))
     assert np.array_equal(decode_image(data).pixels, NOISE)

@@ -18,5 +18,7 @@ def bag_files(path: Path) -> list[Path]:
         ]
         closed = (path / "metadata.yaml").exists()
         copies = {file.with_suffix("") if closed else file for file in packed}
+        # ROS 1's rosbag keeps the original when it compresses, decompresses or reindexes a bag.
+        copies |= {file.with_suffix(".orig.bag") for file in files if file.suffix == ".bag"}
         return [file for file in files if file not in copies]
     return [path] if path.suffix.lower() in _SUFFIXES and path.is_file() else []

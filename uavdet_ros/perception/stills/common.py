@@ -78,7 +78,12 @@ class CommonStill(Still):
             if self._image.mode == "RGB":
                 return cv2.cvtColor(np.asarray(self._image), cv2.COLOR_RGB2BGR)
             return cv2.cvtColor(np.asarray(self._image.convert("RGBA")), cv2.COLOR_RGBA2BGRA)
-        return with_opencv(data, _AS_STORED if self.name == "BMP" else cv2.IMREAD_UNCHANGED)
+        pixels = with_opencv(data, _AS_STORED if self.name == "BMP" else cv2.IMREAD_UNCHANGED)
+        if self.name == "PPM" and pixels is not None and pixels.dtype == np.uint8:
+            decoder, _, _, arguments = self._image.tile[0]
+            if decoder == "ppm" and isinstance(arguments, tuple):  # white is less than 255
+                return cv2.convertScaleAbs(pixels, alpha=255 / arguments[1])
+        return pixels
 
 
 def _header(file: BinaryIO, name: str) -> ImageFile.ImageFile:
