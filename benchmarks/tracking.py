@@ -19,12 +19,11 @@ from typing import Any
 import numpy as np
 import supervision
 import trackers
-from tracking_scores import RATE_HZ, Clip, Followed, read_clip, score
+from tracking_scores import RATE_HZ, TUNING, Clip, Followed, read_clip, score
 
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.tracker import Tracker
 
-TUNING = ("uav0000009_03358_v", "uav0000120_04775_v", "uav0000297_00000_v")
 TUNED = Path(__file__).with_name("tracking_peers.json")
 PEERS = [name for name in trackers.__all__ if name.endswith("Tracker")]
 # One pass over these, keeping each change that helps. A peer takes the settings that it has.

@@ -14,6 +14,7 @@ from trackeval.metrics import HOTA, Identity
 
 from uavdet_ros.perception.detections import Detections
 
+TUNING = ("uav0000009_03358_v", "uav0000120_04775_v", "uav0000297_00000_v")
 RATE_HZ = 30.0  # the labels carry no times
 _IGNORED_CLASSES = (0, 11)
 
@@ -65,8 +66,8 @@ def score(clips: Sequence[Clip], followed: Sequence[Sequence[Followed]]) -> tupl
 
 
 def _for_trackeval(clip: Clip, followed: Sequence[Followed]) -> dict[str, Any]:
-    truths = [_outside(frame.truth, frame.ignored) for frame in clip]
-    found = [_outside(each, frame.ignored) for each, frame in zip(followed, clip, strict=True)]
+    truths = [outside(frame.truth, frame.ignored) for frame in clip]
+    found = [outside(each, frame.ignored) for each, frame in zip(followed, clip, strict=True)]
     data: dict[str, Any] = {"num_timesteps": len(clip), "similarity_scores": []}
     for name, frames in (("gt", truths), ("tracker", found)):
         ids = np.unique(np.concatenate([each.ids for each in frames]))
@@ -80,7 +81,7 @@ def _for_trackeval(clip: Clip, followed: Sequence[Followed]) -> dict[str, Any]:
     return data
 
 
-def _outside(boxes: Followed, ignored: NDArray[Any]) -> Followed:
+def outside(boxes: Followed, ignored: NDArray[Any]) -> Followed:
     kept = _shared(boxes.xyxy, ignored).sum(axis=1) <= _area(boxes.xyxy) / 2
     return Followed(boxes.xyxy[kept], boxes.ids[kept])
 

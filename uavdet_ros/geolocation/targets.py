@@ -11,7 +11,7 @@ from uavdet_ros.geolocation.velocity import Velocities
 from uavdet_ros.geolocation.view import Noise, Places, View
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.state import Floats
-from uavdet_ros.tracking.tracker import Tracker, Tracks, one_for_each_object
+from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD, Tracker, Tracks, one_for_each_object
 
 # Length along the line of sight over height, averaged over headings. Other classes count as cubes.
 _DEPTHS = {
@@ -29,7 +29,10 @@ class Targets(NamedTuple):
     velocity: Floats
     velocity_covariance: Floats
     geodetic: Floats  # (N, 3)
-    view: View | None = None  # that they were placed from
+    # How they came about, which is what merging them into objects needs.
+    view: View | None = None
+    places: Places | None = None
+    threshold: float = DEFAULT_THRESHOLD
     is_still: bool = False  # then the ids only number the boxes, and velocities are NaN
 
 
@@ -56,8 +59,8 @@ class Locator:
         tracks = self._tracker.update(detections, stamp_ns, threshold, motion)
         places = self._place(tracks.boxes, class_names, view)
         moving = self._velocities.update(tracks.ids, places, tracks.seen, self._tracker.step_s)
-        geodetic = _geodetic(places, fix)
-        return Targets(tracks, places.position, places.covariance, *moving, geodetic, view)
+        origin = _geodetic(places, fix), view, places, threshold
+        return Targets(tracks, places.position, places.covariance, *moving, *origin)
 
     def still(
         self,
@@ -73,12 +76,12 @@ class Locator:
         tracks = Tracks(boxes, np.arange(len(boxes)) + 1, np.ones(len(boxes), bool))
         places = self._place(boxes, class_names, view)
         moving = np.full_like(places.position, np.nan), np.full_like(places.covariance, np.nan)
-        geodetic = _geodetic(places, fix)
-        return Targets(tracks, places.position, places.covariance, *moving, geodetic, view, True)
+        origin = _geodetic(places, fix), view, places, threshold
+        return Targets(tracks, places.position, places.covariance, *moving, *origin, is_still=True)
 
     def _place(self, boxes: Detections, class_names: Sequence[str], view: View | None) -> Places:
         if view is None:
-            return Places(np.full((len(boxes), 3), np.nan), *np.zeros((2, len(boxes), 3, 3)))
+            return Places.nowhere(len(boxes))
         depths = np.array([_DEPTHS.get(name, 1.0) for name in class_names])
         return view.place(boxes.xyxy, depths[boxes.classes], self.noise)
 

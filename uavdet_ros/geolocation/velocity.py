@@ -27,19 +27,17 @@ class Velocities:
         place, noise = places.position[:, :2], places.frame_covariance[:, :2, :2]
         known = np.isin(ids, self._filters["id"])
         new = np.zeros((usable & ~known).sum(), _FILTER)
-        new["id"], new["mean"][:, :2] = ids[usable & ~known], place[usable & ~known]
-        new["covariance"][:, :2, :2] = noise[usable & ~known]
-        new["covariance"][:, 2:, 2:] = _SPEED_M_S**2 * np.eye(2)
+        new["id"] = ids[usable & ~known]
+        new["mean"], new["covariance"] = begin(place[usable & ~known], noise[usable & ~known])
         filters = np.concatenate([self._filters, new])
         self._filters = filters = filters[filters["id"].argsort(kind="stable")]
 
         fresh = usable & known & seen
         rows = filters["id"].searchsorted(ids[fresh])
-        mean, covariance = filters["mean"][rows], filters["covariance"][rows]
-        gain = covariance[:, :, :2] @ np.linalg.inv(covariance[:, :2, :2] + noise[fresh])
-        filters["mean"][rows] += (gain @ (place[fresh] - mean[:, :2])[:, :, None])[:, :, 0]
-        covariance -= gain @ covariance[:, :2]
-        filters["covariance"][rows] = (covariance + covariance.transpose(0, 2, 1)) / 2
+        state = filters["mean"][rows], filters["covariance"][rows]
+        filters["mean"][rows], filters["covariance"][rows] = correct(
+            *state, place[fresh], noise[fresh]
+        )
         filters["age_s"][rows] = 0
 
         rows = filters["id"].searchsorted(ids[usable])
@@ -50,9 +48,32 @@ class Velocities:
 
     def _predict(self, step_s: float) -> None:
         self._filters = filters = self._filters[self._filters["age_s"] < _FORGET_S]
-        ahead = np.eye(4) + step_s * np.eye(4, k=2)
-        wander = [[step_s**3 / 3, step_s**2 / 2], [step_s**2 / 2, step_s]]
         filters["age_s"] += step_s
-        filters["mean"] = filters["mean"] @ ahead.T
-        filters["covariance"] = ahead @ filters["covariance"] @ ahead.T
-        filters["covariance"] += _ACCELERATION**2 * np.kron(wander, np.eye(2))
+        filters["mean"], filters["covariance"] = predict(
+            filters["mean"], filters["covariance"], step_s, _ACCELERATION
+        )
+
+
+def begin(place: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Return the means, (..., 4), and the covariances of filters that have had one place each."""
+    covariance = np.zeros((*place.shape[:-1], 4, 4))
+    covariance[..., :2, :2], covariance[..., 2:, 2:] = noise, _SPEED_M_S**2 * np.eye(2)
+    return np.concatenate([place, 0 * place], axis=-1), covariance
+
+
+def predict(
+    mean: Floats, covariance: Floats, step_s: float, acceleration: Floats | float
+) -> tuple[Floats, Floats]:
+    ahead = np.eye(4) + step_s * np.eye(4, k=2)
+    wander = np.kron([[step_s**3 / 3, step_s**2 / 2], [step_s**2 / 2, step_s]], np.eye(2))
+    added = np.square(acceleration)[..., None, None] * wander
+    return mean @ ahead.T, ahead @ covariance @ ahead.T + added
+
+
+def correct(
+    mean: Floats, covariance: Floats, place: Floats, noise: Floats
+) -> tuple[Floats, Floats]:
+    gain = covariance[..., :2] @ np.linalg.inv(covariance[..., :2, :2] + noise)
+    covariance = covariance - gain @ covariance[..., :2, :]
+    mean = mean + (gain @ (place - mean[..., :2])[..., None])[..., 0]
+    return mean, (covariance + covariance.swapaxes(-1, -2)) / 2

@@ -15,7 +15,8 @@ from uavdet_ros.tracking.state import Floats
 OPTICAL_TO_BODY = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _BOX_NOISE = 0.05  # of its diagonal
 _HEIGHT_NOISE = 0.3  # of the height at which its middle is taken to be
-_CUT_NOISE = 0.5  # of its diagonal, if the image's edge cuts it
+_CUT_NOISE = 0.5  # of its diagonal, across the image's edge if that cuts it
+_BESIDE_CUT_NOISE = 0.12  # and along that edge
 _EDGE_PX = 3.0
 
 
@@ -39,6 +40,16 @@ class Places(NamedTuple):
     covariance: Floats  # (N, 3, 3)
     # Without the error of an unknown or coarse terrain, which is the same from frame to frame.
     frame_covariance: Floats
+    # In x and y, the covariance is `shared @ shared.T + own`. The first part moves all the places
+    # together: its columns are for the camera's position, its attitude and the ground's height.
+    shared: Floats  # (N, 2, 8)
+    own: Floats  # (N, 2, 2)
+    size_m: Floats  # the box's diagonal
+
+    @classmethod
+    def nowhere(cls, count: int) -> Places:
+        rest = (np.zeros((count, *shape)) for shape in ((3, 3), (3, 3), (2, 8), (2, 2), ()))
+        return cls(np.full((count, 3), np.nan), *rest)
 
 
 class View(NamedTuple):
@@ -77,24 +88,51 @@ class View(NamedTuple):
 
         range_m = np.linalg.norm(offset, axis=1)
         diagonal_m = 2 * range_m * np.sqrt((right**2 + down**2).sum(axis=1))
-        cut = ((corner < _EDGE_PX) | (far_corner > self.lens.size - _EDGE_PX)).any(axis=1)
-        across_var = (
-            np.hypot(noise.position_sigma_m, self.position_sigma_m) ** 2
-            + (np.radians(np.hypot(noise.attitude_sigma_deg, self.attitude_sigma_deg)) * range_m)
-            ** 2
-            + (np.where(cut, _CUT_NOISE, _BOX_NOISE) * diagonal_m) ** 2
-        )
         # Raising the ground by 1 moves the place by `shift`; moving the ray by e, by e - shift n.e.
         shift = offset / np.minimum((offset * normal).sum(axis=1), -MIN_GRAZING * range_m)[:, None]
         slide = np.eye(3) - shift[:, :, None] * normal[:, None]
-        raised = shift[:, :, None] * shift[:, None]
-        covariance = across_var[:, None, None] * (slide @ slide.transpose(0, 2, 1))
-        covariance += noise.ground_sigma_m**2 * raised
-        covariance[:, :2, :2] += (
-            raised[:, :2, :2] * ((_HEIGHT_NOISE * middle_m) ** 2)[:, None, None]
+        turned = np.cross(np.eye(3), offset[:, None]).transpose(0, 2, 1)
+        shared = np.dstack(
+            [
+                np.hypot(noise.position_sigma_m, self.position_sigma_m) * slide,
+                np.radians(np.hypot(noise.attitude_sigma_deg, self.attitude_sigma_deg))
+                * (slide @ turned),
+                noise.ground_sigma_m * shift,
+                height_sigma_m[:, None] * shift,
+            ]
         )
-        lasting = (height_sigma_m**2)[:, None, None] * raised
-        return Places(self.pose.position + offset, covariance + lasting, covariance)
+        cut = self.cuts(xyxy)
+        box_sigma_m = np.where(cut.any(axis=1), _BESIDE_CUT_NOISE, _BOX_NOISE) * diagonal_m
+        lost = slide @ self.pose.rotation[:, :2] * (_CUT_NOISE * diagonal_m[:, None] * cut)[:, None]
+        box = np.dstack([box_sigma_m[:, None, None] * slide, lost])
+        own = box @ box.transpose(0, 2, 1)
+        leaning = (_HEIGHT_NOISE * middle_m)[:, None] * shift[:, :2]
+        own[:, :2, :2] += leaning[:, :, None] * leaning[:, None]
+        total, passing = (
+            own + part @ part.transpose(0, 2, 1) for part in (shared, shared[..., :-1])
+        )
+        position = self.pose.position + offset
+        return Places(position, total, passing, shared[:, :2], own[:, :2, :2], diagonal_m)
+
+    def ground_at(self, pixels: Floats) -> Floats:
+        """Return where these pixels' rays meet the ground; NaN for those that do not."""
+        rays = self.rays(pixels)
+        distance_m = self.ground.meet(self.pose.position, rays).distance_m
+        return np.asarray(self.pose.position + rays * distance_m[:, None])
+
+    def cuts(self, xyxy: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Return whether each box reaches the image's edge, in x and in y."""
+        return np.asarray((xyxy[:, :2] < _EDGE_PX) | (xyxy[:, 2:] > self.lens.size - _EDGE_PX))
+
+    def shows(self, positions: Floats, size_m: Floats) -> NDArray[np.bool_]:
+        """Return which things of these sizes are wholly in the image, if nothing hides them."""
+        rays = (positions - self.pose.position) @ self.pose.rotation
+        outwards = np.sign(rays) * (1, 1, 0) * size_m[:, None] / 2
+        pixels = self.lens.pixels(rays + outwards)
+        # Far outside the view, a lens's distortion folds rays back into the image.
+        straight = np.abs(self.lens.rays(np.nan_to_num(pixels)) * rays[:, 2:] - rays - outwards)
+        inside = ((pixels > 0) & (pixels < self.lens.size)).all(axis=1)
+        return np.asarray(inside & (straight.max(axis=1) < 0.05 * rays[:, 2]))
 
     def seen_from(self, later: View, pixels: Floats) -> Floats:
         """Return where the ground at these pixels is in a later view. The sky only turns."""

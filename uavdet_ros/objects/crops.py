@@ -6,13 +6,23 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.geolocation.view import View
 from uavdet_ros.objects.record import Box
 from uavdet_ros.perception.frame import Frame, scaled_shape
+from uavdet_ros.tracking.state import Floats
 
 _CONTEXT = 1.8  # the crop's side over the box's longer side
 _MIN_SIDE_PX = 64
 _MAX_SIDE_PX = 160
 _QUALITY = 80
+_CUT = 0.5  # of its merit, if the image's edge cuts the box
+
+
+def merits(xyxy: NDArray[np.float32], scores: Floats, view: View | None) -> Floats:
+    """Return how well each box would show its object: sure, large and whole."""
+    side_px = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1).clip(1, _MAX_SIDE_PX)
+    whole = np.where(view.cuts(xyxy).any(axis=1), _CUT, 1) if view else 1
+    return np.asarray(scores.clip(1e-3) * np.sqrt(side_px) * whole)
 
 
 class Cutter:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from uavdet_ros.errors import UavdetError, one_line
-from uavdet_ros.files import atomic_path
 from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.geolocation.targets import Targets
-from uavdet_ros.objects.crops import Cutter
+from uavdet_ros.objects import confidence, store
+from uavdet_ros.objects.crops import Cutter, merits
+from uavdet_ros.objects.describing import records
+from uavdet_ros.objects.merger import Merger
 from uavdet_ros.objects.record import Changes, FoundObject, Sighting
+from uavdet_ros.objects.tally import CLEARLY_BETTER
 from uavdet_ros.perception.frame import Frame
+from uavdet_ros.perception.nms import Indices
 
-_SAME_M = 3.0
-_METRES_A_DEGREE = 111_320.0
-_CLEARLY_BETTER = 1.15
+_WITHOUT_CROP = 0.01  # of its merit: any sighting with a crop is better
+_SPARE_SIGHTINGS = 200
 
 
 class Inventory:
@@ -29,11 +30,19 @@ class Inventory:
     """
 
     def __init__(self) -> None:
-        self._objects: dict[int, FoundObject] = {}
-        self._of_track: dict[tuple[str, int], int] = {}
-        self._changed: set[int] = set()
         # Whatever JSON the caller puts here is saved with the objects, in the same step.
         self.notes: dict[str, object] = {}
+        self._merger = Merger()
+        self._best: dict[int, Sighting] = {}
+        self._last_key, self._last_id, self._tidy_at = 0, 0, _SPARE_SIGHTINGS
+        # All of these go by the rows of the merger's ledger.
+        self._ids: dict[int, int] = {}
+        self._listed: set[int] = set()
+        self._reported: set[int] = set()  # as listed, by `changes`
+        self._unreported: set[int] = set()
+        self._unsaved: set[int] = set()
+        self._saved_best: dict[int, int] = {}
+        self._file: tuple[Path, int, int] | None = None  # as it was left
 
     def update(
         self,
@@ -50,97 +59,122 @@ class Inventory:
         `source` names the video, bag, camera or still. Places are compared between sources, and
         after loading, only through fixes, so each source may have a world frame of its own.
         """
-        tracks, cutter, taken = targets.tracks, Cutter(frame) if frame else None, set()
-        for row in np.flatnonzero(tracks.seen):
-            x1, y1, x2, y2 = tracks.boxes.xyxy[row].tolist()
-            score, name = float(tracks.boxes.scores[row]), class_names[tracks.boxes.classes[row]]
-            best = Sighting(source, frame_number, stamp_ns, (x1, y1, x2, y2), score)
-            new = FoundObject(len(self._objects) + 1, name, score, 1, stamp_ns, stamp_ns, best)
-            new = _placed(new, targets, row, fix)
-            key = source, int(tracks.ids[row])
-            old = self._objects.get(self._of_track.get(key, 0)) or self._near(new, taken)
-            if cutter and (old is None or score > _CLEARLY_BETTER * old.best.score):
-                crop, shown = cutter.cut(best.xyxy)
-                new = replace(new, best=replace(best, crop=crop, crop_xyxy=shown))
-            elif old:
-                new = replace(new, best=old.best)
-            if old:
-                new = replace(new, id=old.id, first_ns=old.first_ns, sightings=old.sightings + 1)
-                new = replace(new, score=max(score, old.score))
-            self._objects[new.id], self._of_track[key] = new, new.id
-            taken.add(new.id)
-        self._changed |= taken
+        merger, cutter = self._merger, Cutter(frame) if frame else None
+        seen, rows = merger.update(targets, class_names, int(stamp_ns), fix, source)
+        tally, hosts = merger.visits.table["tally"], merger.visits.table["host"][rows]
+        merit = merits(seen.xyxy, seen.score, targets.view)
+        own = tally["merit"][rows]
+        held = np.maximum(own, merger.ledger.tallies["merit"][hosts])
+        is_cut = (merit > CLEARLY_BETTER * held) & (cutter is not None)
+        merit[~is_cut] *= _WITHOUT_CROP
+        for row in np.flatnonzero(is_cut | (merit > CLEARLY_BETTER * own)):
+            x1, y1, x2, y2 = seen.xyxy[row].tolist()
+            box, score = (x1, y1, x2, y2), float(seen.score[row])
+            best = Sighting(source, int(frame_number), int(stamp_ns), box, score)
+            if cutter and is_cut[row]:
+                crop, shown = cutter.cut(box)
+                best = replace(best, crop=crop, crop_xyxy=shown)
+            self._last_key += 1
+            self._best[self._last_key] = best
+            tally["merit"][rows[row]], tally["best"][rows[row]] = merit[row], self._last_key
+        if len(self._best) > self._tidy_at:
+            keys = np.append(merger.ledger.tallies["best"], tally["best"]).tolist()
+            self._best = {key: self._best[key] for key in keys if key}
+            self._tidy_at = 2 * len(self._best) + _SPARE_SIGHTINGS
+        if merger.has_reviewed:
+            self._list()
+        self._unreported |= merger.touched
+        self._unsaved |= merger.touched
 
     def objects(self) -> list[FoundObject]:
         """Return the objects that count, in the order of their ids."""
-        return list(self._objects.values())
+        return self._records(self._listed)
 
     def changes(self) -> Changes:
         """Return what differs since the last call. After loading, every object is new."""
-        changed, self._changed = self._changed, set()
-        return Changes([self._objects[each] for each in sorted(changed)], {})
+        rows, self._unreported = self._unreported, set()
+        gone = (rows & self._reported) - self._listed
+        self._reported -= gone
+        self._reported |= rows & self._listed
+        removed = {self._ids[row]: self._successor(row) for row in sorted(gone)}
+        return Changes(self._records(rows & self._listed), removed)
 
     def save(self, path: Path) -> None:
         """Bring the file up to date, in one step. Raises UavdetError if it cannot be written."""
-        rows = [asdict(each) for each in self.objects()]
-        try:
-            with atomic_path(path) as partial:
-                partial.write_text(json.dumps([self.notes, rows], default=bytes.hex))
-        except OSError as error:
-            raise UavdetError(f"cannot save the objects to {path}: {one_line(error)}") from None
+        merger, is_whole = self._merger, self._file is None or self._file != _fingerprint(path)
+        numbers = list(range(merger.ledger.size)) if is_whole else sorted(self._unsaved)
+        tallies, spaces = merger.tallies(np.array(numbers, np.intp))
+        keys = dict(zip(numbers, tallies["best"].tolist(), strict=True))
+        saved = {} if is_whole else self._saved_best
+        state = {
+            "frames": merger.frame,
+            "last_id": self._last_id,
+            "classes": merger.classes.names,
+            "origins": merger.spaces.origins,
+            "notes": self.notes,
+        }
+        ids = [self._ids.get(row, 0) for row in numbers]
+        listed = [row in self._listed for row in numbers]
+        best = {row: self._best[key] for row, key in keys.items() if key and saved.get(row) != key}
+        contents = store.Contents(state, numbers, ids, listed, spaces.tolist(), tallies, best)
+        store.write(path, contents, is_whole)
+        self._saved_best.update(keys)
+        self._file, self._unsaved = _fingerprint(path), set()
 
     @classmethod
     def load(cls, path: Path) -> Inventory:
         """Go on from a saved file. Raises UavdetError if it is missing, damaged or too new."""
-        inventory = cls()
-        try:
-            inventory.notes, rows = json.loads(path.read_text())
-            for row in rows:
-                best = {key: _tuples(value) for key, value in row.pop("best").items()}
-                best["crop"] = best["crop"] and bytes.fromhex(best["crop"])
-                fields = {key: _tuples(value) for key, value in row.items()}
-                inventory._objects[row["id"]] = FoundObject(best=Sighting(**best), **fields)
-        except (OSError, ValueError, TypeError) as error:
-            raise UavdetError(f"cannot read the objects in {path}: {one_line(error)}") from None
-        inventory._changed = set(inventory._objects)
-        return inventory
+        state, numbers, ids, listed, spaces, tallies, best = store.read(path)
+        self = cls()
+        merger = self._merger
+        self.notes, self._last_id, merger.frame = state["notes"], state["last_id"], state["frames"]
+        merger.classes.numbers(state["classes"])
+        merger.spaces.origins = {int(key): tuple(each) for key, each in state["origins"].items()}
+        self._last_key, rows = max(numbers, default=-1) + 1, np.array(numbers, np.intp)
+        tallies["best"] = rows + 1
+        merger.ledger.new_rows(self._last_key)
+        merger.ledger.put(rows, tallies, np.array(spaces, np.intp))
+        self._best = {row + 1: each for row, each in best.items()}
+        self._saved_best = {row: row + 1 for row in numbers}
+        self._ids = {row: id_ for row, id_ in zip(numbers, ids, strict=True) if id_}
+        self._listed = {row for row, is_listed in zip(numbers, listed, strict=True) if is_listed}
+        self._unreported, self._file = set(self._listed), _fingerprint(path)
+        return self
 
-    def _near(self, new: FoundObject, taken: set[int]) -> FoundObject | None:
-        others = (each for each in self._objects.values() if each.id not in taken)
-        near = [(_apart_m(new, each), each.id) for each in others]
-        return self._objects[min(near)[1]] if near and min(near)[0] < _SAME_M else None
+    def _list(self) -> None:
+        """Decide which of the objects that have changed count, and give the new ones their ids."""
+        merger = self._merger
+        rows = np.array(sorted(merger.touched), np.intp)
+        self._unreported |= merger.touched
+        self._unsaved |= merger.touched
+        merger.touched.clear()
+        tallies = merger.tallies(rows)[0]
+        were_listed = np.array([row in self._listed for row in rows.tolist()], bool)
+        counts = confidence.count(tallies, merger.classes.are_people(tallies["class"]), were_listed)
+        self._listed.difference_update(rows[~counts].tolist())
+        for row in rows[counts & ~were_listed].tolist():
+            self._listed.add(row)
+            if row not in self._ids:
+                self._ids[row] = self._last_id = self._last_id + 1
+
+    def _successor(self, row: int) -> int | None:
+        merged = self._merger.merged
+        if row not in merged:
+            return None
+        while row in merged:
+            row = merged[row]
+        return self._ids[row] if row in self._listed else None
+
+    def _records(self, chosen: Iterable[int]) -> list[FoundObject]:
+        ordered = sorted(chosen, key=self._ids.__getitem__)
+        rows: Indices = np.array(ordered, np.intp)
+        return records(self._merger, rows, [self._ids[row] for row in ordered], self._best)
 
 
-def _apart_m(a: FoundObject, b: FoundObject) -> float:
-    if a.latitude and a.longitude and b.latitude and b.longitude:
-        east = (a.longitude - b.longitude) * np.cos(np.radians(a.latitude))
-        return float(np.hypot(east, a.latitude - b.latitude)) * _METRES_A_DEGREE
-    if a.position and b.position and a.best.source == b.best.source:
-        return float(np.linalg.norm(np.subtract(a.position, b.position)))
-    return np.inf
-
-
-def _tuples(value):  # type: ignore[no-untyped-def]
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
-
-
-def _placed(found: FoundObject, targets: Targets, row: int, fix: Fix | None) -> FoundObject:
-    if np.isnan(targets.position[row, 0]):
-        return found
-    flat, velocity = targets.covariance[row, :2, :2], targets.velocity[row, :2]
-    if fix:
-        flat, velocity = fix.east_north(fix.east_north(flat).T), fix.east_north(velocity)
-    geodetic = [None if np.isnan(each) else each for each in targets.geodetic[row].tolist()]
-    speed = float(np.hypot(*velocity))
-    return replace(
-        found,
-        position=_tuples(targets.position[row].tolist()),
-        covariance=_tuples(targets.covariance[row].tolist()),
-        latitude=geodetic[0],
-        longitude=geodetic[1],
-        altitude=geodetic[2],
-        east_north_covariance=_tuples(flat.tolist()),
-        sigma_m=float(np.sqrt(np.linalg.eigvalsh(flat)[1])),
-        speed_mps=None if np.isnan(speed) else speed,
-        course_deg=float(np.degrees(np.arctan2(*velocity)) % 360) if speed > 1 else None,
-    )
+def _fingerprint(path: Path) -> tuple[Path, int, int] | None:
+    """Tells whether the file is still the one that was last written."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return path, status.st_size, status.st_mtime_ns

@@ -4,6 +4,7 @@ It is an affine map, fitted robustly between where the tracks were expected and 
 Few boxes say little about it, so it is drawn towards the motion of the previous frames.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ _FAST_PAN = 0.5  # image widths a second
 _MIN_WIDTH_PX = 1000
 _MAX_ANCHORS = 100
 _VOTERS, _VOTES_EACH = 24, 12
+_POSE_NOISE = 0.015  # image widths from frame to frame, until it has been measured
+_LEARNING = 0.05  # the latest frame's share in what is measured
+_RIVALS = 2
+_RIVAL_REACH = 4.0  # standard deviations
+_UNEXPLAINED = 2.0  # log-odds against a box or a track that is in both frames' views and is single
 
 
 class _Fit(NamedTuple):
@@ -44,18 +50,49 @@ class CommonMotion:
         shift_var = (_SHIFT_NOISE * width * step_s) ** 2
         if not (len(tracks) and len(boxes)):
             return expected, shift_var
-        anchors = tracks[np.argsort(-tracks["evidence"], kind="stable")[:_MAX_ANCHORS]]
-        problem = _Problem(anchors, boxes, expected, (_WARP_NOISE * step_s) ** 2)
-        fit = problem.refine(np.zeros(2), shift_var)
-        if fit.support < _GOOD_SUPPORT * min(len(anchors), len(boxes)):
-            shift = problem.vote()
-            jolt = problem.refine(shift, shift_var)
-            # One box is enough to show a pan, but a wilder jump needs a second to agree.
-            wildness = np.hypot(*shift) / (_FAST_PAN * max(width, _MIN_WIDTH_PX) * step_s)
-            if jolt.support > _JOLT_MARGIN * fit.support + np.clip(wildness**2, 0.5, 1):
-                fit = jolt
+        problem = _Problem(tracks, boxes, expected, (_WARP_NOISE * step_s) ** 2)
+        fit = problem.or_jolt(problem.refine(np.zeros(2), shift_var), shift_var, width, step_s)
         self._rate += fit.flow / step_s * -np.expm1(-step_s / _RATE_MEMORY_S)
         return expected + fit.flow, fit.shift_var
+
+
+class PoseError:
+    """The motion that is left when the poses' own has been taken out.
+
+    A late pose leaves much the same in each frame, and a noisy one takes back in the next frame
+    what it left in this one. Which it is, and how much is left, is learnt on the way.
+    """
+
+    def __init__(self) -> None:
+        self._flow, self._shift = np.zeros((3, 2)), np.zeros(2)  # of the last frame
+        self._product, self._square = 0.0, 1.0  # means, of a shift with the next and with itself
+        self._var = _POSE_NOISE**2  # in image widths
+
+    def estimate(
+        self, tracks: Table, boxes: Table, step_s: float, extent: Floats, travel: Floats
+    ) -> tuple[Floats, float]:
+        """Like `CommonMotion`'s. `travel` is how far the poses have moved the tracks."""
+        width = max(extent.max(), _MIN_WIDTH_PX)
+        expected = self._flow * np.clip(self._product / self._square, -0.5, 0.9)
+        shift_var = max(self._var * width**2, (_SHIFT_NOISE * width * min(step_s, 0.2)) ** 2)
+        if not (len(tracks) and len(boxes)):
+            self._flow, self._shift = 0 * self._flow, 0 * self._shift
+            return expected, shift_var
+        warp_var = max(shift_var / width**2, (_WARP_NOISE * min(step_s, 0.5)) ** 2)
+        problem = _Problem(tracks, boxes, expected, warp_var)
+        starts = [np.zeros(2), *problem.rivals(shift_var)]
+        fit = max(
+            (problem.refine(start, shift_var) for start in starts),
+            key=lambda fit: problem.log_odds(fit, shift_var, extent, travel),
+        )
+        fit = problem.or_jolt(fit, shift_var, width, step_s)
+        self._flow = expected + fit.flow
+        shift = problem.shift(self._flow)
+        self._product += _LEARNING * (shift @ self._shift - self._product)
+        self._square += _LEARNING * (shift @ shift + 1 - self._square)
+        self._var += _LEARNING * (np.mean(problem.shift(fit.flow) ** 2) / width**2 - self._var)
+        self._shift = shift
+        return self._flow, fit.shift_var
 
 
 def displace(points: Floats, flow: Floats) -> Floats:
@@ -64,11 +101,12 @@ def displace(points: Floats, flow: Floats) -> Floats:
 
 
 class _Problem:
-    def __init__(self, anchors: Table, boxes: Table, expected: Floats, warp_var: float) -> None:
+    def __init__(self, tracks: Table, boxes: Table, expected: Floats, warp_var: float) -> None:
+        anchors = tracks[np.argsort(-tracks["evidence"], kind="stable")[:_MAX_ANCHORS]]
         self._points = displace(anchors["centre"], expected)
         self._log_size = anchors["log_size"]
         self._still_var = _STILL**2 * area(anchors)[:, 0] + 1
-        own_var = anchors["centre_var"].sum(axis=1) / 2
+        own_var = np.minimum(anchors["centre_var"].sum(axis=1) / 2, 2 * self._still_var)
         self._var = own_var + self._still_var / 25
         self._still_var = np.minimum(self._still_var, 9 * self._var)
         self._centres, self._box_log_size = boxes["centre"], boxes["log_size"]
@@ -96,8 +134,46 @@ class _Problem:
         flow[2] += shift - middle @ flow[:2]
         return _Fit(flow, float(covariance[2, 2]), float(support))
 
-    def vote(self) -> Floats:
-        """Return the shift, however large, that most tracks agree on."""
+    def shift(self, flow: Floats) -> Floats:
+        """Return how far a flow moves the tracks on average."""
+        return np.asarray(self._points.mean(axis=0) @ flow[:2] + flow[2])
+
+    def or_jolt(self, fit: _Fit, shift_var: float, width: float, step_s: float) -> _Fit:
+        """Return the fit, unless it is poor and a shift of any size does far better."""
+        if fit.support >= _GOOD_SUPPORT * min(len(self._points), len(self._centres)):
+            return fit
+        offered, votes = self._votes
+        # Rows of parked cars agree with a shift of one car almost as well.
+        shift = offered[(votes - 0.3 * np.log1p(np.hypot(*offered.T))).argmax()]
+        jolt = self.refine(shift, shift_var)
+        # One box is enough to show a pan, but a wilder jump needs a second to agree.
+        wildness = np.hypot(*shift) / (_FAST_PAN * max(width, _MIN_WIDTH_PX) * step_s)
+        is_better = jolt.support > _JOLT_MARGIN * fit.support + np.clip(wildness**2, 0.5, 1)
+        return jolt if is_better else fit
+
+    def rivals(self, shift_var: float) -> list[Floats]:
+        """Return the best different shifts in reach, if the nearest box may be the wrong one."""
+        side_px = np.exp(np.median(self._log_size.min(axis=1)))
+        if _RIVAL_REACH**2 * shift_var < (side_px / 2) ** 2:
+            return []
+        (offered, votes), rivals = self._votes, list[Floats]()
+        deviations = (offered**2).sum(axis=1) / shift_var
+        is_left = deviations < _RIVAL_REACH**2
+        while is_left.any() and len(rivals) < _RIVALS:
+            rivals.append(offered[np.where(is_left, votes - deviations / 8, -np.inf).argmax()])
+            is_left &= np.hypot(*(offered - rivals[-1]).T) > side_px / 2
+        return rivals
+
+    def log_odds(self, fit: _Fit, shift_var: float, extent: Floats, travel: Floats) -> float:
+        """Shifted by one car, a row fits as well, but for a car that is left over at its end."""
+        shift = self.shift(fit.flow)
+        places = np.vstack([self._points + shift, self._centres - shift - travel])
+        in_both = ((places > 0) & (places < extent)).all(axis=1).sum()
+        return float(_UNEXPLAINED * (2 * fit.support - in_both) - shift @ shift / shift_var / 2)
+
+    @cached_property
+    def _votes(self) -> tuple[Floats, Floats]:
+        """Shifts that take some track to some box, and about how many tracks agree with each."""
         points = self._points[:_VOTERS]
         count = min(_VOTES_EACH, len(self._centres))
         near = self._tree.query(points, count)[1].reshape(len(points), count)
@@ -106,10 +182,7 @@ class _Problem:
         offered = shifts[alike >= min(0.5, alike.max())]
         x, y = (shifts[..., axis] - offered[:, axis, None, None] for axis in (0, 1))
         agreement = alike / (1 + (x * x + y * y) / self._still_var[:_VOTERS, None])
-        # Rows of parked cars agree with a shift of one car almost as well.
-        votes = agreement.max(axis=2).sum(axis=1) - 0.3 * np.log1p(np.hypot(*offered.T))
-        best: Floats = offered[votes.argmax()]
-        return best
+        return offered, agreement.max(axis=2).sum(axis=1)
 
 
 def _likeness(log_size: Floats, other: Floats) -> Floats:

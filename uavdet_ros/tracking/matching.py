@@ -7,11 +7,12 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import cKDTree
 
 from uavdet_ros.perception.nms import Indices, box_iou
-from uavdet_ros.tracking.state import Floats, Table, area, corners
+from uavdet_ros.tracking.state import STEADY, Floats, Table, area, corners
 
 _NEIGHBOURS = 10
 _REACH = 7.0  # standard deviations
 _TAILS = 4.0  # degrees of freedom: boxes jump when an object is partly hidden
+_STEADY_SHARE = 0.5
 # The terms of a pair's fit, as log-odds.
 _MATCH_BONUS = 8.5
 _OVERLAP_WEIGHT = 3.0
@@ -25,6 +26,11 @@ def match(tracks: Table, boxes: Table, weak: NDArray[np.bool_]) -> tuple[Indices
     """Return the tracks and the boxes that go together, so that the sum of their fits is best."""
     rows, columns = _neighbours(tracks, boxes)
     fit = _fit(tracks.take(rows), boxes.take(columns)) - _WEAK * weak[columns]
+    return assign(rows, columns, fit)
+
+
+def assign(rows: Indices, columns: Indices, fit: Floats) -> tuple[Indices, Indices]:
+    """Choose among pairs, using no row or column twice, so that the sum of their fits is best."""
     possible = np.flatnonzero(fit > 0)
     rows, columns, fit = rows[possible], columns[possible], fit[possible]
     alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
@@ -59,15 +65,23 @@ def _neighbours(tracks: Table, boxes: Table) -> tuple[Indices, Indices]:
 
 def _fit(tracks: Table, boxes: Table) -> Floats:
     """Return each pair's log-odds, roughly, of being one object."""
-    variance = tracks["centre_var"] + boxes["centre_var"]
-    distance = _both((tracks["centre"] - boxes["centre"]) ** 2 / variance)
+    miss, scale = (tracks["centre"] - boxes["centre"]) ** 2, area(tracks)
+    # However long ago a track was seen, most things have stood still or kept their speed since.
+    steady_var = np.minimum(tracks["centre_var"], STEADY**2 * scale + boxes["centre_var"])
+    steady, unsteady = (
+        -(_TAILS + 2) / 2 * np.log1p(_both(miss / variance) / _TAILS)
+        - np.log(np.sqrt(variance[:, 0] * variance[:, 1]) / scale[:, 0] / 0.01)
+        for variance in (
+            steady_var + boxes["centre_var"],
+            tracks["centre_var"] + boxes["centre_var"],
+        )
+    )
     size_var = tracks["log_size_var"] + boxes["log_size_var"]
     resized = _both((tracks["log_size"] - boxes["log_size"]) ** 2 / size_var)
-    vagueness = np.log(np.sqrt(variance[:, 0] * variance[:, 1]) / area(tracks)[:, 0] / 0.01)
     fit: Floats = (
         _MATCH_BONUS
-        - (_TAILS + 2) / 2 * (np.log1p(distance / _TAILS) + np.log1p(resized / _TAILS))
-        - vagueness
+        + np.logaddexp(steady + np.log(_STEADY_SHARE), unsteady + np.log1p(-_STEADY_SHARE))
+        - (_TAILS + 2) / 2 * np.log1p(resized / _TAILS)
         + _OVERLAP_WEIGHT * box_iou(corners(tracks).T, corners(boxes).T)
         - _OTHER_CLASS * (tracks["class"] != boxes["class"])
         - _UNCONFIRMED * (tracks["id"] == 0)

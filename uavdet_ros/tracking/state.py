@@ -45,6 +45,7 @@ _SIZE_NOISE = 0.08
 _PIXEL_NOISE = 0.7  # in pixels, which is most of a tiny box's noise
 _SPEED = 1.5  # of a new track
 _RARE_SPEED = 8.0  # of one that fits no box at the usual speeds
+STEADY = 0.12  # of the place of one that has stood still or kept its speed
 _ACCELERATION = 0.7
 _WANDER = 0.1
 _SIZE_DRIFT = 0.25

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.nms import suppress
 from uavdet_ros.tracking import state
-from uavdet_ros.tracking.common_motion import CommonMotion, displace
+from uavdet_ros.tracking.common_motion import CommonMotion, PoseError, displace
 from uavdet_ros.tracking.matching import match
 from uavdet_ros.tracking.state import Motion, Table
 
@@ -44,11 +44,10 @@ class Tracker:
 
     def reset(self) -> None:
         self._tracks: Table = np.zeros(0, state.TRACK)
-        self._camera = CommonMotion()
+        self._camera, self._pose = CommonMotion(), PoseError()
         self._stamp_ns: int | None = None
         self.step_s = _FIRST_STEP_S
         self._extent = np.ones(2)  # of all boxes so far, which is all that tells the image's size
-        self._had_motion = False
 
     def update(
         self,
@@ -99,13 +98,17 @@ class Tracker:
     def _predicted(self, strong: Table, motion: Motion | None) -> Table:
         tracks = self._tracks
         state.predict(tracks, self.step_s)
-        if self._had_motion != (motion is not None):
-            self._camera, self._had_motion = CommonMotion(), motion is not None
         if motion:
+            middle = self._extent[None] / 2
+            travel = np.nan_to_num(motion(middle) - middle)[0]
             tracks = state.carry(tracks, motion)
-        # A known motion leaves the errors of the pose and of its timing for the boxes to tell.
         recent = tracks[tracks["unseen_s"] <= _ANCHOR_S + self.step_s]
-        flow, variance = self._camera.estimate(recent, strong, self.step_s, self._extent.max())
+        if motion:
+            # A known motion leaves the errors of the pose and of its timing for the boxes to tell.
+            self._camera = CommonMotion()
+            flow, variance = self._pose.estimate(recent, strong, self.step_s, self._extent, travel)
+        else:
+            flow, variance = self._camera.estimate(recent, strong, self.step_s, self._extent.max())
         tracks["centre_var"] += variance
         return state.carry(tracks, lambda points: displace(points, flow))
 
