@@ -11,9 +11,11 @@ from uavdet_ros.cli.doctor import doctor
 from uavdet_ros.cli.evaluate import evaluate
 from uavdet_ros.cli.options import with_choice
 from uavdet_ros.cli.sim import sim
+from uavdet_ros.cli.survey import survey
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(with_choice(detect))
+app.command()(with_choice(survey, tiles="auto"))
 app.command("eval")(with_choice(evaluate))
 app.command()(bag)
 app.command()(doctor)

@@ -17,7 +17,7 @@ FrameOf = Callable[[Sighting], Frame | None]
 
 _FRAMES_BYTES = 16_000_000
 _CROPS_BYTES = 16_000_000
-_MAX_FRAMES = 800
+MAX_FRAMES = 800
 _MAX_SIDE_PX = 2048
 _LEAST_SIDE_PX = 32
 _LEAST_CROP_BYTES = 1500
@@ -29,7 +29,7 @@ def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str
     firsts: dict[tuple[str, int], Sighting] = {}
     for sighting in ranked:
         firsts.setdefault((sighting.source, sighting.frame_number), sighting)
-    wanted = sorted(list(firsts)[:_MAX_FRAMES])
+    wanted = sorted(list(firsts)[:MAX_FRAMES])
     images, sizes = {}, {}
     for key in wanted:
         if frame := frame_of(firsts[key]):

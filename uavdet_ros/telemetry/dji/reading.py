@@ -68,7 +68,7 @@ class Reading(NamedTuple):
     tilt_deg: float | None = None  # down from the horizon
     roll_deg: float = 0.0  # right side down
     attitude_sigma_deg: float = 0.0  # beyond a gimbal's own
-    optics: Optics | None = None
+    optics: Optics | Lens | None = None
     zoom: float = 1.0  # digital
     time_ns: int | None = None  # on the camera's clock, whose time zone is not known
     problems: tuple[str, ...] = ()  # what the file has that cannot be used

@@ -77,6 +77,7 @@ class Subtitles:
         if not any(np.nan_to_num(table[axis]).any() for axis in ("yaw", "pitch", "roll")):
             table["yaw"][:] = table["pitch"][:] = math.nan  # all 0 stands for unknown
         times_s = table.pop("time")
+        self.span_s = float(times_s[0]), float(times_s[-1])
         self._series = {
             name: (times_s[known], _unwrapped(column[known]) if name in _ANGLES else column[known])
             for name, column in table.items()
@@ -118,10 +119,6 @@ class Subtitles:
             optics=Optics.of_film(value["focal"], size) if has_lens else None,
             zoom=zoom,
         )
-
-    def has(self, *names: str) -> bool:
-        """Whether any subtitle gives one of these: latitude, height, yaw, pitch and so on."""
-        return any(name in self._series for name in names)
 
     def _at(self, name: str, time_s: float) -> tuple[float, float] | None:
         """Return the value, and how far it changes between the two readings around this time."""

@@ -1,0 +1,153 @@
+"""`uavdet survey`: each object in recorded footage once, on a map and on a page to review."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from uavdet_ros.cli import options
+from uavdet_ros.cli.console import console, say
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.interrupts import Stop
+
+if TYPE_CHECKING:
+    from uavdet_ros.backends.choice import Choice
+    from uavdet_ros.objects.record import FoundObject
+    from uavdet_ros.survey.run import Progress, Survey
+
+
+def _lacking(text: str, metavar: str) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Where the footage does not say")
+
+
+def _topic(text: str) -> Any:
+    return Option(help=text, metavar="TOPIC", rich_help_panel="Bags")
+
+
+def survey(
+    choice: "Choice",
+    sources: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="Images, videos, bags, or folders of them.")
+    ],
+    out: Annotated[Path, Option(help="The folder for the results.", metavar="DIR")],
+    classes: Annotated[
+        list[str] | None, Option(help="Keep only these classes.", metavar="A,B")
+    ] = None,
+    score: Annotated[
+        float | None, Option(help="The lowest score of a sighting.", show_default="the model's")
+    ] = None,
+    rate_hz: Annotated[
+        float | None, Option(help="The most frames a second to process.", show_default="all")
+    ] = None,
+    terrain: Annotated[
+        Path | None, Option(help="A GeoTIFF of ground heights.", metavar="FILE")
+    ] = None,
+    take_off: Annotated[
+        str, Option(help="Where the aircraft took off, for the terrain.", metavar="LAT,LON")
+    ] = "",
+    height: Annotated[float | None, _lacking("The camera's height above the ground.", "M")] = None,
+    tilt: Annotated[float | None, _lacking("Its angle below the horizon.", "DEG")] = None,
+    hfov: Annotated[float | None, _lacking("Its horizontal field of view.", "DEG")] = None,
+    heading: Annotated[float | None, _lacking("Its bearing, if that was fixed.", "DEG")] = None,
+    image_topic: Annotated[str, _topic("The camera, if there are several.")] = "",
+    pose_topic: Annotated[str, _topic("The aircraft's pose, in place of TF.")] = "",
+    fix_topic: Annotated[str, _topic("The NavSatFix, if there are several.")] = "",
+    range_topic: Annotated[str, _topic("A Range to the ground.")] = "",
+    tiles: Annotated[
+        str,
+        Option(
+            help="Also detect in tiles: none, COLUMNSxROWS, or auto for large frames.",
+            show_default="auto for images, else none",
+            rich_help_panel="Detector",
+        ),
+    ] = "",
+) -> None:
+    """Count and map the objects in footage. Run it again to go on after an interruption."""
+    from uavdet_ros.backends.choice import resolve
+    from uavdet_ros.geolocation.terrain import Terrain
+    from uavdet_ros.media.listing import list_sources
+    from uavdet_ros.memory import reuse_freed_memory
+    from uavdet_ros.perception.detector import Settings
+    from uavdet_ros.perception.tiling import Tiles
+    from uavdet_ros.survey.journal import JOURNAL_FILE, Journal
+    from uavdet_ros.survey.options import Options, parse_place
+    from uavdet_ros.survey.results import check_folder
+    from uavdet_ros.survey.run import Survey
+
+    listed = list_sources(sources, warn=say)
+    if any(each.live for each in listed):
+        raise UavdetError("a survey reads files, not cameras or streams; record the flight first")
+    plan = resolve(choice)
+    names = plan.model.info.class_names
+    asked = Options(
+        tuple(names[index] for index in options.class_numbers(classes, names)),
+        Settings(score).score_threshold,
+        tiles and str(Tiles.parse(tiles)),
+        *(rate_hz, terrain, parse_place(take_off) if take_off else None),
+        *(height, tilt, hfov, heading),
+        *(image_topic, pose_topic, fix_topic, range_topic),
+    )
+    check_folder(out, [plan.model.path, terrain, *(file for each in listed for file in each.files)])
+    reuse_freed_memory()
+    try:
+        with ExitStack() as stack:
+            heights = stack.enter_context(closing(Terrain(terrain))) if terrain else None
+            out.mkdir(parents=True, exist_ok=True)
+            journal = stack.enter_context(closing(Journal(out / JOURNAL_FILE)))
+            run = Survey(listed, plan, asked, heights, journal, out, say)
+            stack.callback(run.close)
+            _carry_out(run, out)
+    except sqlite3.Error as error:
+        raise UavdetError(
+            f"cannot keep the work in {out / JOURNAL_FILE} ({error}); "
+            "check the disk's free space, or name another folder"
+        ) from None
+    if not run.frames:
+        raise UavdetError("no frame could be read, so no results were written")
+    if run.failures:
+        raise Exit(1)
+
+
+def _carry_out(run: "Survey", out: Path) -> None:
+    with Stop() as stop, closing(run.steps()) as steps:
+        try:
+            _show_progress(steps, stop)
+        finally:  # what came before a lost GPU is still good
+            objects = run.finish()
+            if objects is not None:
+                _print_counts(objects, run)
+                say(f"Open {out / 'review.html'}; the objects are also in GeoJSON, CSV and KML")
+            if run.frames and not run.is_whole:
+                say("The results are partial; run the same command again to go on")
+
+
+def _show_progress(steps: Iterable["Progress"], stop: Stop) -> None:
+    from rich.progress import Progress
+
+    screen = console(stderr=True)
+    with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task("starting", total=None)
+        for doing, done, total in steps:
+            bar.update(task, description=doing, completed=done, total=total)
+            if stop.requested:
+                return
+
+
+def _print_counts(objects: Sequence["FoundObject"], run: "Survey") -> None:
+    from uavdet_ros.objects.exports.fields import as_text
+
+    for name, count in Counter(found.class_name for found in objects).most_common():
+        print(f"{count:6} {as_text(name)}")
+    unplaced = sum(found.latitude is None for found in objects)
+    print(
+        f"{len(objects)} object{'s' * (len(objects) != 1)} in {run.frames} "
+        f"frame{'s' * (run.frames != 1)}"
+        + f", {run.reused} of them from an earlier run" * (run.reused > 0)
+        + f"; {unplaced} without a position" * (unplaced > 0)
+        + " (partial)" * (not run.is_whole),
+        flush=True,
+    )

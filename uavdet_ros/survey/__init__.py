@@ -1,0 +1,1 @@
+"""`uavdet survey`: from recorded footage to its objects, each once, with no ROS."""

@@ -1,0 +1,257 @@
+"""One source of a survey. Its frames come from the journal as far as that goes, then from disk."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.bags.paths import bag_files
+from uavdet_ros.media.listing import Listed
+from uavdet_ros.media.read_ahead import read_ahead
+from uavdet_ros.media.source import Source, SourceFrame, Warn
+from uavdet_ros.media.sources import ImageSource
+from uavdet_ros.perception.frame import Frame
+from uavdet_ros.survey.journal import Entry, Journal, identity, key_of
+from uavdet_ros.survey.odometry import are_consecutive, grey_of
+from uavdet_ros.telemetry.dji.stills import read_still
+
+_SEQUENCE_STEP_NS = 100_000_000
+_SHORTEST_SEQUENCE, _PAIRS_TRIED = 10, 5
+_FAULTS_NAMED = 3  # of one video's frames
+_JUMP_FRAMES = 1000  # beyond this, opening a video again is quicker than decoding on
+
+
+class Task(NamedTuple):
+    """Something that is worked out from pixels, and kept."""
+
+    key: str
+    compute: Callable[[Frame], bytes]
+    rate_hz: float | None = None  # the most frames a second that it needs
+
+
+class Shot(NamedTuple):
+    source: str  # the video, bag or folder of consecutive frames; or the still itself
+    entry: Entry
+    frame: Frame | None  # None if the entry comes from the journal
+    done: int  # how many of the footage's frames this makes
+
+
+class Footage(ABC):
+    is_stills = False  # no frame follows on from another
+
+    def __init__(self, listed: Listed, journal: Journal, warn: Warn) -> None:
+        self.listed, self.path = listed, Path(listed.text)
+        self.name = str(listed.relative) if listed.relative.name else self.path.absolute().name
+        self._journal, self._warn = journal, warn
+
+    @property
+    @abstractmethod
+    def identity(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def shots(self, task: Task) -> Generator[Shot, None, None]: ...
+
+    @abstractmethod
+    def again(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[tuple[str, int], Frame]]:
+        """Read these sources' frame numbers once more. They are in order."""
+
+    @abstractmethod
+    def frame_key(self, source: str, number: int) -> str: ...
+
+
+class Images(Footage):
+    """A folder's stills, or the frames of a video that were saved one by one."""
+
+    def __init__(self, listed: Listed, journal: Journal, warn: Warn) -> None:
+        super().__init__(listed, journal, warn)
+        self.files = listed.stills
+        self._keys = [identity([file]) for file in self.files]
+        self._names = [str(listed.relative / file.name) for file in self.files]
+        self._indices = {name: index for index, name in enumerate(self._names)}
+        self.is_stills = not self._are_consecutive()
+
+    @property
+    def identity(self) -> str:
+        return key_of(self._keys)
+
+    @property
+    def count(self) -> int:
+        return len(self.files)
+
+    def shots(self, task: Task) -> Generator[Shot, None, None]:
+        keys = [key_of(task.key, each) for each in self._keys]
+        due = {index for index, key in enumerate(keys) if not self._journal.count(key)}
+        with closing(self._decoded(sorted(due))) as decoded:
+            for index, key in enumerate(keys):
+                frame = next(decoded) if index in due else None
+                if frame:
+                    data = task.compute(frame)
+                    self._journal.add(key, Entry(0, 0, frame.width, frame.height, data))
+                for entry in self._journal.entries(key):
+                    if self.is_stills:
+                        yield Shot(self._names[index], entry, frame, index + 1)
+                    else:
+                        entry = entry._replace(number=index, stamp_ns=index * _SEQUENCE_STEP_NS)
+                        yield Shot(self.name, entry, frame, index + 1)
+
+    def again(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[tuple[str, int], Frame]]:
+        with closing(self._decoded([self._index(*each) for each in wanted])) as decoded:
+            yield from ((each, frame) for each, frame in zip(wanted, decoded, strict=True) if frame)
+
+    def frame_key(self, source: str, number: int) -> str:
+        return self._keys[self._index(source, number)]
+
+    def _index(self, source: str, number: int) -> int:
+        return self._indices[source] if self.is_stills else number
+
+    def _decoded(self, indices: list[int]) -> Generator[Frame | None, None, None]:
+        """Yield each file's frame, or None for one that is named as bad."""
+        files = [self.files[index] for index in indices]
+        images = ImageSource(self.name, files, self._warn)
+        with closing(_ahead(_if_any(images))) as frames:
+            ready = None
+            for file in files:
+                ready = ready or next(frames, None)
+                is_its_own = ready is not None and ready.name == str(file)
+                yield ready.frame if ready and is_its_own else None
+                ready = None if is_its_own else ready
+
+    def _are_consecutive(self) -> bool:
+        """Counted as stills, each car in a video's frames would be a hundred."""
+        if len(self.files) < _SHORTEST_SEQUENCE:
+            return False
+        matches = 0
+        for first in np.linspace(0, len(self.files) - 2, _PAIRS_TRIED).astype(int):
+            pair = self.files[first : first + 2]
+            if any(tags.place or tags.time_ns for tags in map(read_still, pair)):
+                return False
+            greys = (grey_of(each.frame) for each in _if_any(ImageSource("", pair, _ignore)))
+            for before, after in pairwise(greys):
+                if not are_consecutive(before, after):
+                    return False
+                matches += 1
+        return matches > _PAIRS_TRIED / 2
+
+
+class Recording(Footage):
+    """A video or a bag."""
+
+    def __init__(self, listed: Listed, journal: Journal, warn: Warn, topic: str) -> None:
+        super().__init__(listed, journal, warn)
+        self._topic = topic
+        self._count = self.open(_ignore).count or 0  # and a source that is no use fails now
+
+    @cached_property
+    def identity(self) -> str:
+        return key_of(identity(self.listed.files), self._topic)
+
+    @property
+    def count(self) -> int:
+        return self._count
+
+    def open(self, warn: Warn) -> Source:
+        return self.listed.open(warn, self._topic)
+
+    def shots(self, task: Task) -> Generator[Shot, None, None]:
+        key, journal, last = key_of(task.key, task.rate_hz, self.identity), self._journal, None
+        is_finished, faults = journal.fact(key, (False, []))
+        for last in journal.entries(key):
+            yield Shot(self.name, last, None, last.number + 1)
+        for fault in faults:
+            self._warn(fault)
+        if is_finished:
+            return
+
+        def take_fault(text: str) -> None:  # on the decoder's thread
+            if text not in faults and (len(faults) < _FAULTS_NAMED or "#" not in text):
+                faults.append(text)
+                self._warn(text)
+
+        source, saved = self.open(take_fault), len(faults)
+        rest = source.frames_from(last.number + 1 if last else 0)
+        with closing(_ahead(_thinned(rest, task.rate_hz, last and last.stamp_ns))) as frames:
+            for each in frames:
+                size = each.frame.width, each.frame.height
+                last = Entry(_number(each), each.stamp_ns or 0, *size, task.compute(each.frame))
+                if saved < len(faults):
+                    saved = len(faults)
+                    journal.set_fact(key, (False, faults[:saved]))
+                journal.add(key, last)
+                yield Shot(self.name, last, each.frame, last.number + 1)
+        if source.bad_frames > _FAULTS_NAMED:
+            faults.append(f"{self.name}: more of its frames were bad, and were skipped")
+            self._warn(faults[-1])
+        # A card that was pulled out looks like a video that ends early, so that end is tried again.
+        journal.set_fact(key, (not faults, faults))
+
+    def again(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[tuple[str, int], Frame]]:
+        source, at = self.open(_ignore), None
+        frames: Iterator[SourceFrame] = iter(())
+        for name, number in wanted:
+            if at is None or (number - at > _JUMP_FRAMES and not self.is_bag):
+                frames = source.frames_from(number)
+            at = number
+            found = next((each for each in frames if _number(each) >= number), None)
+            if found and _number(found) == number:
+                yield (name, number), found.frame
+
+    @property
+    def is_bag(self) -> bool:
+        return bool(bag_files(self.path))
+
+    def frame_key(self, source: str, number: int) -> str:
+        return f"{self.identity}#{number}"
+
+
+class _Frames(Source):
+    def __init__(self, frames: Iterable[SourceFrame]) -> None:
+        super().__init__("", _ignore)
+        self._given = frames
+
+    def __iter__(self) -> Iterator[SourceFrame]:
+        return self._frames()  # of which there may be none left
+
+    def _frames(self) -> Iterator[SourceFrame]:
+        return iter(self._given)
+
+
+def _ahead(frames: Iterable[SourceFrame]) -> Generator[SourceFrame, None, None]:
+    return read_ahead(_Frames(frames))
+
+
+def _if_any(images: ImageSource) -> Iterator[SourceFrame]:
+    with suppress(UavdetError):  # they are all bad, and each has been named
+        yield from images
+
+
+def _thinned(
+    frames: Iterable[SourceFrame], rate_hz: float | None, last_ns: int | None
+) -> Iterator[SourceFrame]:
+    """Yield the first frame of each period. Stamps are rounded, so periods begin a little early."""
+
+    def period(stamp_ns: int) -> int:
+        return int((stamp_ns + 1_000_000) * (rate_hz or 0) // 10**9)
+
+    for each in frames:
+        stamp_ns = each.stamp_ns or 0
+        if not (rate_hz and stamp_ns) or last_ns is None or period(stamp_ns) != period(last_ns):
+            last_ns = stamp_ns
+            yield each
+
+
+def _number(frame: SourceFrame) -> int:
+    return int(frame.name.rpartition("#")[2])
+
+
+def _ignore(_text: str) -> None:
+    pass

@@ -1,0 +1,135 @@
+"""Where each kind of footage gets its frames' placements from."""
+
+import math
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+import numpy as np
+import pymap3d  # type: ignore[import-untyped]
+
+from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.terrain import Terrain
+from uavdet_ros.media.bag_source import BagSource
+from uavdet_ros.perception.frame import Frame
+from uavdet_ros.survey import odometry
+from uavdet_ros.survey.bag_poses import BagPoses
+from uavdet_ros.survey.footage import Footage, Images, Recording, Shot, Task
+from uavdet_ros.survey.journal import Entry
+from uavdet_ros.survey.options import Options
+from uavdet_ros.survey.placing import Placement, Placer
+from uavdet_ros.telemetry.dji.reading import Reading
+from uavdet_ros.telemetry.dji.stills import read_still
+from uavdet_ros.telemetry.dji.subtitles import Subtitles, subtitles_beside
+
+_MOTION_HZ = 10.0
+_PROBE_SIZE = (1920, 1080)
+_PROBES = 50
+_NO_HEADING = (
+    "it has no heading, and the ground's motion does not show one; check --height, --tilt and "
+    "--hfov, or give --heading if the camera kept to one"
+)
+_NO_PATH = "it has no satellite position, and the ground cannot be followed through its images"
+
+
+class Poses:
+    """Go through `prepare`, then ask for each shot's placement in turn."""
+
+    def __init__(
+        self,
+        footage: Footage,
+        options: Options,
+        terrain: Terrain | None,
+        remark: Callable[[str], None],
+    ) -> None:
+        self._footage, self._options, self._remark = footage, options, remark
+        self._placer = Placer(options, terrain)
+        self._read: Callable[[float, tuple[int, int]], Reading] = lambda *_: Reading()
+        self._span_s = 0.0, 0.0
+        self._bag: BagPoses | None = None
+        self._odometry: odometry.Odometry | None = None
+        self._hint = ""
+        if isinstance(footage, Recording) and footage.is_bag:
+            source = footage.open(remark)
+            assert isinstance(source, BagSource)
+            bag = BagPoses(source.bag, source.topic, options, terrain, remark)
+            if bag.has_poses:
+                self._bag = bag
+            else:
+                self._read, self._span_s = bag.readings()
+        elif isinstance(footage, Recording):
+            self._open_subtitles()
+
+    @property
+    def needs_motion(self) -> bool:
+        """Whether the images can show a heading or a path that the footage lacks."""
+        if self._bag or self._footage.is_stills:
+            return False
+        readings = [self._read(at_s, _PROBE_SIZE) for at_s in np.linspace(*self._span_s, _PROBES)]
+        if any(each.place for each in readings):
+            has_heading = any(each.heading_deg is not None for each in readings)
+            if has_heading or self._options.heading_deg is not None:
+                return False
+        return any(self._placer.level_view(each, _PROBE_SIZE) for each in readings)
+
+    def prepare(self) -> Generator[Shot, None, None]:
+        """Follow the ground through the images first: a later leg shows the heading of a hover."""
+        before = None
+
+        def compute(frame: Frame) -> bytes:
+            nonlocal before
+            after = odometry.grey_of(frame)
+            pairs, before = odometry.follow(before, after), after
+            return pairs.tobytes()
+
+        task = Task(f"motion {self._footage.identity}", compute, _MOTION_HZ)
+        with closing(self._footage.shots(task)) as shots:
+            yield from shots
+        self._odometry = odometry.Odometry(self._samples(self._footage.shots(task)))
+
+    def place(self, shot: Shot) -> tuple[Placement, int]:
+        """Return the placement, and the shot's time."""
+        entry, footage = shot.entry, self._footage
+        if self._bag:
+            return self._bag.place(entry.number, entry.stamp_ns, entry.size)
+        if isinstance(footage, Images) and footage.is_stills:
+            reading = read_still(footage.files[shot.done - 1])
+            self._placer.start_again_if_far(reading.place)
+            return self._placer.place(reading, entry.size), reading.time_ns or 0
+        return self._place_in_video(entry), entry.stamp_ns
+
+    def _place_in_video(self, entry: Entry) -> Placement:
+        time_s, placer = entry.stamp_ns / 1e9, self._placer
+        reading = self._read(time_s, entry.size)
+        if self._odometry is None or not placer.level_view(reading, entry.size):
+            placement = placer.place(reading, entry.size)
+            return placement._replace(missing=placement.missing and placement.missing + self._hint)
+        if (bearing := self._odometry.at(time_s)) is None:
+            return Placement(missing=_NO_HEADING if reading.place else _NO_PATH)
+        sigma_deg = math.hypot(reading.attitude_sigma_deg, bearing.sigma_deg)
+        reading = reading._replace(heading_deg=bearing.heading_deg, attitude_sigma_deg=sigma_deg)
+        return placer.place(reading, entry.size, None if self._odometry.has_north else bearing.xy)
+
+    def _open_subtitles(self) -> None:
+        if (path := subtitles_beside(self._footage.path)) is None:
+            self._hint = "; put the aircraft's .srt file beside the video, under the same name"
+            return
+        try:
+            subtitles = Subtitles(path)
+        except (UavdetError, OSError) as error:
+            self._remark(str(error))
+            return
+        for problem in subtitles.problems:
+            self._remark(problem)
+        self._read, self._span_s = subtitles.at, subtitles.span_s
+
+    def _samples(self, shots: Iterator[Shot]) -> Iterator[odometry.Sample]:
+        origin = None
+        for entry in (shot.entry for shot in shots):
+            time_s, earth = entry.stamp_ns / 1e9, complex(math.nan)
+            reading = self._read(time_s, entry.size)
+            if reading.place:
+                origin = origin or reading.place
+                earth = complex(*pymap3d.geodetic2enu(*reading.place, 0, *origin, 0)[:2])
+            pairs = np.frombuffer(entry.data, np.float32).reshape(-1, 4)
+            view = self._placer.level_view(reading, entry.size)
+            yield odometry.Sample(time_s, pairs, view, earth, reading.place_sigma_m)
