@@ -1,6 +1,6 @@
 """The detector node that people write: rclpy, cv_bridge, Ultralytics and an object for each box.
 
-Two things are added to make the race fair: it uses every core, and it can be held to fp32.
+One thing is added to make the race fair: it uses every core.
 """
 
 import os
@@ -19,20 +19,6 @@ from ultralytics import YOLO
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 
-def hold_openvino_to_fp32() -> None:
-    """Ultralytics has no such option, and OpenVINO computes in bf16 wherever the CPU can."""
-    import openvino
-
-    compile_model = openvino.Core.compile_model
-
-    def in_fp32(core, model, device_name, config):
-        return compile_model(
-            core, model, device_name, {**config, "INFERENCE_PRECISION_HINT": "f32"}
-        )
-
-    openvino.Core.compile_model = in_fp32
-
-
 class BaselineNode(Node):
     def __init__(self) -> None:
         super().__init__("detector")
@@ -45,12 +31,9 @@ class BaselineNode(Node):
             "device": "cpu",
             "verbose": False,
         }
-        on_pytorch = model.endswith(".pt")
-        if self.declare_parameter("fp32", True).value and not on_pytorch:
-            hold_openvino_to_fp32()
         self.model = YOLO(model, task="detect")
         self.bridge = CvBridge()
-        self.on_pytorch, self.precision = on_pytorch, None
+        self.file, self.precision = model, None
         self.times_ms = []
         self.detections = self.create_publisher(Detection2DArray, "detections", 10)
         self.diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -83,12 +66,14 @@ class BaselineNode(Node):
         cores = len(os.sched_getaffinity(0))
         cv2.setNumThreads(cores)
         self.precision = "fp32"
-        if self.on_pytorch:  # beside OpenVINO's threads, more of its own only slow it down
+        if self.file.endswith(
+            ".pt"
+        ):  # beside OpenVINO's threads, more of its own only slow it down
             torch.set_num_threads(cores)
         else:
             compiled = self.model.predictor.model.backend.ov_compiled_model
             name = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-            self.precision = "fp32" if name == "f32" else name
+            self.precision = "int8" if "_int8_" in self.file else name.replace("f32", "fp32")
 
     def report(self) -> None:
         """Give the last second's medians, as uavdet's node does."""

@@ -18,6 +18,7 @@ from typing import Any
 from common import (
     HERE,
     ROOT,
+    VISDRONE,
     argument_parser,
     progress,
     real_frames,
@@ -25,16 +26,19 @@ from common import (
     show,
     stay_on_this_machine,
 )
-from contender_models import SAME, SHAPES, USUAL, exported
-from network import NetworkAlone, matrix_product_gflops_per_s
-from rig import LAUNCH, Contender, Rig, open_rig
+from contender_models import PEERS, SAME, SHAPE, accuracies, exported, released_tree
+from network import NetworkAlone, PlainOpenVino
+from rig import Contender, Rig, open_rig
 
 BOXES, MANY_BOXES = 300, 1000
 TURN_S = 1.0
 STREAM_S = 4.0
 STARTS = 3
 CAMERA_HZ = 30
-ON_CPU = {"backend": "openvino", "precision": "fp32", "image_topic": "image"}
+MAX_LOSS_AP = 1.0  # of an export that the peer may race with, against its PyTorch
+DETECTOR = "libexec/detector"
+RELEASE = "15564f3"  # version 0.1.0
+ON_CPU = {"backend": "openvino", "image_topic": "image"}
 
 Row = dict[str, Any]
 Table = dict[str, Row]
@@ -45,16 +49,6 @@ def node_command(script: Path, **parameters: Any) -> list[str]:
     rules = [f"-p {name}:={json.dumps(value)}" for name, value in parameters.items()]
     words = [word for rule in rules for word in rule.split(" ", 1)]
     return [sys.executable, str(script), "--ros-args", "-r", "__ns:={namespace}", *words]
-
-
-def baseline_commands(models: Path, name: str, **parameters: Any) -> dict[str, list[str]]:
-    files = {"pytorch": f"{name}.pt", "openvino": f"{name}_openvino_model"}
-    return {
-        runtime: node_command(
-            HERE / "baseline_node.py", model=str(models / file), shape=SHAPES[name], **parameters
-        )
-        for runtime, file in files.items()
-    }
 
 
 def take_turns(contenders: dict[str, Contender], rounds: int) -> Table:
@@ -85,50 +79,50 @@ def race(
     return contenders, table
 
 
-def sustain(node: Contender, network: NetworkAlone, threshold: float | None) -> tuple[Row, float]:
-    """Return the node's figures with a camera that outruns it, and the network's time alone."""
-    alone_ms, runs = [], []
-    for _ in range(3):
-        alone_ms += network.times_ms(threshold, STREAM_S / 2)
-        camera_hz = CAMERA_HZ if fmean(alone_ms) > 1200 / CAMERA_HZ else 2 * CAMERA_HZ
-        runs.append(node.stream(camera_hz, STREAM_S))
-    return streaming_figures(runs, camera_hz), fmean(alone_ms)
-
-
-def streaming_figures(runs: list[tuple[float, list[float]]], camera_hz: int) -> Row:
+def stream(contenders: dict[str, Contender], rounds: int) -> Table:
+    """Each node in turn gets a camera that waits for nobody."""
+    progress("streaming")
+    runs = [
+        [each.stream(CAMERA_HZ, STREAM_S) for each in contenders.values()] for _ in range(rounds)
+    ]
     return {
-        "camera_hz": camera_hz,
-        "sustained_hz": fmean(rate_hz for rate_hz, _ in runs),
-        "streaming_ms": median(ms for _, latencies_ms in runs for ms in latencies_ms),
+        name: {
+            "sustained_hz": fmean(rate_hz for rate_hz, _ in own),
+            "streaming_ms": median(ms for _, latencies_ms in own for ms in latencies_ms),
+        }
+        for name, own in zip(contenders, zip(*runs, strict=True), strict=True)
     }
 
 
-def same_weights(rig: Rig, models: Path, rounds: int) -> tuple[Table, dict[str, float]]:
+def merge(table: Table, more: Table) -> None:
+    for name, row in more.items():
+        table[name] |= row
+
+
+def same_weights(rig: Rig, models: Path, rounds: int) -> Table:
     model = models / f"{SAME}.onnx"
     network = NetworkAlone(rig.frames, model)
     threshold, low_threshold = network.thresholds(BOXES, MANY_BOXES)
 
     def ours(score_threshold: float, max_boxes: int) -> list[str]:
         limits = {"score_threshold": score_threshold, "max_boxes": max_boxes}
-        return node_command(ROOT / "libexec/detector", model=str(model), **ON_CPU, **limits)
+        return node_command(ROOT / DETECTOR, model=str(model), **ON_CPU, **limits)
 
-    alike = {"score_threshold": threshold, "max_boxes": BOXES}
+    alike = {"score_threshold": threshold, "max_boxes": BOXES, "shape": SHAPE}
     alike["nms_iou"] = network.plan.model.info.nms_iou
     commands = {
         "uavdet": ours(threshold, BOXES),
-        **baseline_commands(models, SAME, **alike),
-        "openvino_own_precision": baseline_commands(models, SAME, **alike, fp32=False)["openvino"],
+        **{
+            name: node_command(HERE / "baseline_node.py", model=str(models / file), **alike)
+            for name, file in PEERS.items()
+        },
         "uavdet_no_boxes": ours(1.0, BOXES),
         "uavdet_1000_boxes": ours(low_threshold, MANY_BOXES),
     }
     with ExitStack() as stack:
         contenders, table = race(rig, stack, commands, rounds)
-        progress("streaming")
-        streaming, alone_ms = sustain(contenders["uavdet"], network, threshold)
-        table["uavdet"] |= streaming
-        for name in ("pytorch", "openvino"):
-            run = contenders[name].stream(CAMERA_HZ, STREAM_S)
-            table[name] |= streaming_figures([run], CAMERA_HZ)
+        merge(table, stream({name: contenders[name] for name in ("uavdet", *PEERS)}, 2))
+        table["uavdet"]["alone_ms"] = fmean(ms for ms, _ in network.times_ms(threshold, STREAM_S))
     progress("timing more starts")
     with TemporaryDirectory() as empty:
         uncached = ["env", f"XDG_CACHE_HOME={empty}", *commands["uavdet"]]
@@ -140,74 +134,85 @@ def same_weights(rig: Rig, models: Path, rounds: int) -> tuple[Table, dict[str, 
             with rig.start(commands[name]) as (_, start_s):
                 times_s.append(start_s)
             table[name]["start_s"] = median(times_s)
-    return table, arithmetic(network, alone_ms)
+    return table
 
 
-def defaults(rig: Rig, models: Path, rounds: int) -> tuple[Table, dict[str, float]]:
-    """What users type, against what they would otherwise run."""
-    network = NetworkAlone(rig.frames)
-    launch = [*LAUNCH, *(f"{name}:={value}" for name, value in ON_CPU.items())]
-    with ExitStack() as stack:
-        commands = {"uavdet": launch, **baseline_commands(models, USUAL)}
-        contenders, table = race(rig, stack, commands, rounds)
-        streaming, alone_ms = sustain(contenders["uavdet"], network, None)
-        table["uavdet"] |= streaming
-    return table, arithmetic(network, alone_ms)
-
-
-def arithmetic(network: NetworkAlone, alone_ms: float) -> dict[str, float]:
-    stored, computed = network.gflops()
-    return {
-        "alone_ms": alone_ms,
-        "stored_gflop": stored,
-        "computed_gflop": computed,
-        "gflop_per_s": computed / alone_ms * 1e3,
+def defaults(rig: Rig, release: Path, rounds: int) -> Table:
+    """The default model and precision, against those of the release."""
+    path = f"PYTHONPATH={release}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"
+    commands = {
+        "uavdet": node_command(ROOT / DETECTOR, **ON_CPU),
+        "release": ["env", path, *node_command(release / DETECTOR, **ON_CPU)],
     }
+    with ExitStack() as stack:
+        contenders, table = race(rig, stack, commands, rounds)
+        merge(table, stream(contenders, rounds))
+    progress("timing the networks alone")
+    network, ours_ms, plain_ms = NetworkAlone(rig.frames), [], []
+    plain = PlainOpenVino(rig.frames, release / "models/uavdet-n.onnx", SHAPE)
+    for _ in range(rounds):
+        ours_ms += network.times_ms(None, TURN_S)
+        plain_ms += plain.times_ms(TURN_S)
+    table["uavdet"]["alone_ms"] = fmean(ms for ms, _ in ours_ms)
+    table["uavdet"]["pixels_to_boxes_ms"] = median(ms for _, ms in ours_ms)
+    table["release"]["plain_openvino_ms"] = median(plain_ms)
+    return table
 
 
-def ratios(same: Table, usual: Table, networks: Table) -> dict[str, float]:
-    ours, pytorch, openvino = (same[name] for name in ("uavdet", "pytorch", "openvino"))
-    empty, crowded = same["uavdet_no_boxes"], same["uavdet_1000_boxes"]
-    if pytorch["precision"] != ours["precision"] or openvino["precision"] != ours["precision"]:
-        sys.exit("a baseline did not run in fp32; see hold_openvino_to_fp32 in baseline_node.py")
+def best_export(same: Table) -> str:
+    """Return the fastest of the peer's formats that keeps its accuracy on this CPU."""
+    close = (name for name in PEERS if same["pytorch"]["ap"] - same[name]["ap"] <= MAX_LOSS_AP)
+    return min(close, key=lambda name: same[name]["latency_ms"])
+
+
+def sustained_percent(row: Row) -> float:
+    return 100 * row["sustained_hz"] / min(CAMERA_HZ, 1000 / row["alone_ms"])
+
+
+def ratios(same: Table, usual: Table) -> dict[str, float]:
+    ours, pytorch, best = (same[name] for name in ("uavdet", "pytorch", best_export(same)))
+    default, release = usual["uavdet"], usual["release"]
     return {
         "vs_pytorch": pytorch["latency_ms"] / ours["latency_ms"],
-        "vs_openvino": openvino["latency_ms"] / ours["latency_ms"],
-        "host_vs_best": min(pytorch["host_ms"], openvino["host_ms"]) / ours["host_ms"],
-        "boxes_1000_percent": 100 * (crowded["host_ms"] - empty["host_ms"]) / ours["network_ms"],
+        "vs_best_export": best["latency_ms"] / ours["latency_ms"],
+        "host_vs_best": min(same[name]["host_ms"] for name in PEERS) / ours["host_ms"],
+        "streaming_vs_best_export": best["streaming_ms"] / ours["streaming_ms"],
+        "sustained_percent": sustained_percent(ours),
         "memory_vs_pytorch": pytorch["memory_mb"] / ours["memory_mb"],
-        "start_vs_pytorch": pytorch["start_s"] / ours["start_s"],
-        "sustained_percent": ours["sustained_hz"] * networks[SAME]["alone_ms"] / 10,
         "peak_memory_vs_pytorch": pytorch["peak_mb"] / ours["peak_mb"],
+        "start_vs_pytorch": pytorch["start_s"] / ours["start_s"],
         "first_start_vs_pytorch": pytorch["start_s"] / same["uavdet_first_start"]["start_s"],
-        "vs_openvino_own_precision": same["openvino_own_precision"]["latency_ms"]
-        / ours["latency_ms"],
-        "default_vs_pytorch": usual["pytorch"]["latency_ms"] / usual["uavdet"]["latency_ms"],
-        "default_vs_openvino": usual["openvino"]["latency_ms"] / usual["uavdet"]["latency_ms"],
+        "default_vs_plain_openvino": release["plain_openvino_ms"] / default["pixels_to_boxes_ms"],
+        "default_streaming_vs_release": release["streaming_ms"] / default["streaming_ms"],
+        "default_sustained_percent": sustained_percent(default),
     }
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--rounds", type=int, default=8, help="of one second for each node")
+    for name, folder in (("calibration", "train-sample"), ("validation", "val")):
+        default = VISDRONE.with_name(folder)
+        parser.add_argument(f"--{name}", type=Path, default=default, help="a set of VisDrone's")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("give 1 or more --rounds")
     frames, load = real_frames(options.frames), os.getloadavg()[0]
     stay_on_this_machine()
-    models, networks = exported(), {}
+    models = exported(options.calibration, options.validation)
+    scores = accuracies(models, options.validation)
     with open_rig(frames) as rig:
-        same, networks[SAME] = same_weights(rig, models, options.rounds)
-        usual, networks["default"] = defaults(rig, models, -(-options.rounds // 2))
-    networks["matrix product"] = {"gflop_per_s": matrix_product_gflops_per_s()}
-    headline = ratios(same, usual, networks)
+        same = same_weights(rig, models, options.rounds)
+        usual = defaults(rig, released_tree(RELEASE), -(-options.rounds // 2))
+    merge(same, scores)
+    headline = ratios(same, usual)
 
     show(f"{SAME} at 1280", same)
-    show(f"default against {USUAL} at 640", usual)
-    show("network", networks)
-    show(f"load before: {load:.1f}", {name: {"": value} for name, value in headline.items()})
-    details = {"same_weights": same, "defaults": usual, "networks": networks, "load_before": load}
-    save({**headline, **details}, options.json)
+    show("the default", usual)
+    title = f"best export: {best_export(same)}; load before: {load:.1f}"
+    show(title, {name: {"": value} for name, value in headline.items()})
+    details = {"same_weights": same, "defaults": usual, "load_before": load}
+    save({**headline, "best_export": best_export(same), **details}, options.json)
 
 
 if __name__ == "__main__":
