@@ -49,6 +49,12 @@ def test_pixels_are_scaled_before_they_are_split_into_planes(rewritten):
     assert quicker.follow(quicker.nodes("Transpose")[0].input[0], "Reshape", "Mul", "Cast")
 
 
+def test_a_class_map_is_transposed_for_the_output_alone(rewritten):
+    stored, quicker = rewritten("uavdet-n")
+    assert all(stored.follow(name, "ReduceMax", "Transpose") for name in stored.outputs[::3])
+    assert all(quicker.follow(name, "ReduceMax", "Conv") for name in quicker.outputs[::3])
+
+
 def test_the_largest_map_is_never_whole(rewritten):
     def tallest(graph):
         return max(graph.shapes[conv.output[0]][2] for conv in graph.nodes("Conv"))
@@ -68,12 +74,23 @@ def test_no_enlarged_map_is_joined_to_another(rewritten):
     assert joined(quicker) == []
 
 
-def test_int8_quantises_a_join_as_a_whole(rewritten):
-    stored, quicker = rewritten("lmsf-s", int8=True)
-    assert any(stored.maker(conv.input[0], "Concat") for conv in stored.nodes("Conv"))
-    sources = [node.input[0] for node in quicker.nodes("QuantizeLinear")]
-    assert any(quicker.follow(name, "Max", "Concat") for name in sources)
-    assert not any(quicker.maker(name, "Concat") for name in sources)
+def test_int8_joins_bytes(rewritten):
+    stored, quicker = rewritten("sl-s", int8=True)
+    joins = sum(bool(stored.maker(conv.input[0], "Concat")) for conv in stored.nodes("Conv"))
+    sources = [conv.input[0] for conv in quicker.nodes("Conv")]
+    assert (
+        sum(bool(quicker.follow(name, "DequantizeLinear", "Concat")) for name in sources) == joins
+    )
+    assert joins > 10
+    assert not any(quicker.maker(n.input[0], "Concat") for n in quicker.nodes("QuantizeLinear"))
+
+
+@pytest.mark.parametrize("variant", ["sl-s", "lmsf-s"])
+def test_int8_with_joins_passes_the_probe(shipped_model, variant, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    backend = OpenVinoBackend(ModelFile.load(shipped_model.with_stem(variant)), "int8", print)
+    backend.input_buffer(*SHAPE)
+    assert backend.precision == "int8"
 
 
 @pytest.mark.parametrize("int8", [False, True])

@@ -69,16 +69,16 @@ def for_cpu(model: onnx.ModelProto, ranges: Mapping[str, float]) -> None:
     quantiser, unsigned, stem = _Quantiser(graph, ranges), _never_negative(graph), _stem(graph)
     outputs = {value.name for value in graph.output}
     maps = {node.input[0] for node in graph.node if node.output[0] in outputs}
-    sums = {node.output[0] for node in graph.node if node.op_type == "Add"}
+    makers = {name: node.op_type for name, node in _makers(graph).items()}
     for node, _ in quantiser.calibrated:
         if node.op_type != "Conv" or node.output[0] in maps:
             continue
         depthwise = quantiser.weights[node.input[1]].dims[1] == 1
-        if depthwise and node.input[0] in sums:
+        if depthwise and makers.get(node.input[0]) == "Add":
             continue
         if node.name in stem:
             quantiser.insert(node, 0, 1 / 127, np.uint8)  # the pixels run from 0 to 1
-        else:
+        elif makers.get(node.input[0]) != "DequantizeLinear":
             quantiser.activation(node, 0, np.uint8 if node.input[0] in unsigned else np.int8)
         quantiser.kernels(node, steps=127 if depthwise or node.name in stem else 63)
     quantiser.finish()

@@ -112,10 +112,11 @@ class Tolerance:
     objects: float
 
 
+# On objects, sound INT8 is out by up to 0.32, and with its ranges halved by 0.67 or more.
 TOLERANCES = {
     "fp32": Tolerance(typical=0.005, worst=0.03, objects=0.01),
     "fp16": Tolerance(typical=0.06, worst=0.6, objects=0.1),
-    "int8": Tolerance(typical=0.5, worst=4.0, objects=0.3),
+    "int8": Tolerance(typical=0.5, worst=4.0, objects=0.38),
 }
 _SMALLEST_SPREAD = 0.25
 _SEEN = logit(0.2)

@@ -16,6 +16,7 @@ class Level(NamedTuple):
     logits: NDArray[np.float32]  # (N, H, W, classes)
     # Gives (cells, channels) for cells counted row by row through all the images. It is a
     # function so that a runtime can put off a costly box branch until it knows where to run it.
+    # Such a function keeps the time that it has taken since the run in an attribute, `network_s`.
     box_codes: BoxCodes
 
 

@@ -141,8 +141,9 @@ class Detector:
             levels, ran = self.backend.run(), perf_counter()
             for image in range(len(batch)):
                 parts.append(decode(levels, image, images.shape[1], self.info.head, min_score))
-            network_s += ran - prepared
-            decode_s += perf_counter() - ran
+            late_s = sum(getattr(level.box_codes, "network_s", 0.0) for level in levels)
+            network_s += ran - prepared + late_s
+            decode_s += perf_counter() - ran - late_s
         overflowed = (float(part.scores[-1]) for part in parts if len(part) == MAX_CANDIDATES)
         return Inference(
             Detections.concatenate(parts),

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from uavdet_ros.backends.cpu import CpuBackend, Network
 from uavdet_ros.backends.onnx_runtime import with_shape
 from uavdet_ros.backends.open_vino.graph import Graph
+from uavdet_ros.backends.open_vino.joins import join_as_bytes
 from uavdet_ros.backends.open_vino.layers import (
     best_before_transposing,
     convolve_before_enlarging,
     keep_pixels_interleaved,
-    quantise_after_joining,
     stem_in_bands,
 )
 from uavdet_ros.backends.open_vino.patches import BoxBranch, detach_box_branches
@@ -44,7 +44,7 @@ def import_openvino() -> Any:
 
 
 @cache
-def _core() -> Any:
+def shared_core() -> Any:
     # One for the process. Each Core swaps the thread's signal stack for its own, and swaps back
     # when freed. Two freed out of order leave an unmapped stack, and the next signal is a segfault.
     return import_openvino().Core()
@@ -66,7 +66,7 @@ def quicker_graphs(
         convolve_before_enlarging(graph)
         return {"network": graph.to_model(), **branches}
     keep_pixels_interleaved(graph)
-    quantise_after_joining(graph, ranges)
+    join_as_bytes(graph, ranges)
     network = graph.to_model()
     for_cpu(network, ranges)
     return {"network": network, **branches}
@@ -97,21 +97,25 @@ class OpenVinoBackend(CpuBackend):
         request = requests.pop("network")
         outputs = bind(request, images)
         levels = to_levels(outputs)
+        branches = []
         for number, own in requests.items():
             features = outputs[3 * int(number) + 2]
             run = partial(own.infer, share_outputs=True)
             branch = BoxBranch(features, own.model_inputs[0].shape[1], partial(bind, own), run)
             levels[int(number)] = levels[int(number)]._replace(box_codes=branch)
+            branches.append(branch)
 
         def network() -> list[Level]:
             request.infer(share_outputs=True)
+            for branch in branches:
+                branch.network_s = 0.0
             return levels
 
         return network
 
     def _compiled_parts(self, images: NDArray[np.uint8], precision: str) -> dict[str, Any]:
         """Compile the graphs, unless an earlier start has: loading takes a third of the time."""
-        core, entry = _core(), self.cache_entry(images, precision)
+        core, entry = shared_core(), self.cache_entry(images, precision)
         if packed := entry.read("blobs"):
             with suppress(RuntimeError, BadZipFile), ZipFile(io.BytesIO(packed)) as blobs:
                 return {

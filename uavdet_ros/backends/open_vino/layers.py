@@ -1,7 +1,6 @@
 """Rearranges layers so that OpenVINO copies and convolves the largest maps less."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 from onnx import NodeProto, TensorProto
@@ -111,16 +110,6 @@ def _repetition(graph: Graph, name: str) -> NodeProto | None:
     scales = graph.constants.get(resize.input[-1])
     doubles = scales is not None and scales.dtype.kind == "f" and scales.tolist() == [1, 1, 2, 2]
     return resize if doubles else None
-
-
-def quantise_after_joining(graph: Graph, ranges: Mapping[str, float]) -> None:
-    """Put an idle Max between each Concat and the convolution that will quantise it.
-
-    OpenVINO otherwise moves the quantisation above the Concat, and gets negative values wrong.
-    """
-    for conv in graph.nodes("Conv"):
-        if conv.name in ranges and graph.maker(conv.input[0], "Concat"):
-            conv.input[0] = graph.add("Max", conv.input[0], np.float32(-2 * ranges[conv.name]))
 
 
 def best_before_transposing(graph: Graph) -> None:

@@ -7,6 +7,7 @@ Those boxes are a third of the network's work.
 import math
 from collections import Counter
 from collections.abc import Callable
+from time import perf_counter
 
 import numpy as np
 import onnx
@@ -85,8 +86,10 @@ class BoxBranch:
         self._patches = np.zeros((1, side, side, _CELLS_AT_A_TIME, channels), np.float32)
         self._inside = np.zeros((*self._patches.shape[:4], 1), np.float32)
         self._codes = bind(self._patches, self._inside)[0][0, 0, 0]
+        self.network_s = 0.0
 
     def __call__(self, cells: NDArray[np.intp]) -> Floats:
+        started = perf_counter()
         padded = np.concatenate([cells, np.zeros(-len(cells) % _CELLS_AT_A_TIME, np.intp)])
         y, x = np.divmod(padded, self._width)
         y, x = (y + self._steps)[:, None], x + self._steps
@@ -99,4 +102,5 @@ class BoxBranch:
             self._inside[0, ..., 0] = inside[part]
             self._run()
             codes[start : start + _CELLS_AT_A_TIME] = self._codes
+        self.network_s += perf_counter() - started
         return codes[: len(cells)]
