@@ -14,14 +14,14 @@ from PIL import Image, ImageOps
 from uavdet_ros.backends import choice as choosing
 from uavdet_ros.backends.choice import Choice, Log
 from uavdet_ros.errors import GpuLost, UavdetError, WrongType
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES
+from uavdet_ros.media.image_files import is_still, read_image
 from uavdet_ros.media.source import SourceFrame, log_warning
 from uavdet_ros.media.sources import open_source, without_credentials
 from uavdet_ros.perception import detector as core
 from uavdet_ros.perception import drawing
 from uavdet_ros.perception.detections import Box, Detections
 from uavdet_ros.perception.detector import Result, Settings
-from uavdet_ros.perception.frame import BadFrame, Frame, decode_image
+from uavdet_ros.perception.frame import BadFrame, Frame
 from uavdet_ros.tracking.tracker import Tracker, Tracks
 
 __all__ = [
@@ -154,9 +154,9 @@ def _array_frame(pixels: np.ndarray, layout: str | None) -> Frame:
 
 def _file_frame(path: Path, text: str, decode_size: int | None) -> Frame:
     name = without_credentials(text)
-    if path.suffix.lower() not in IMAGE_SUFFIXES or "://" in text:
+    if "://" in text or not is_still(path):
         raise UavdetError(f"{name} is not an image file; read other sources with open_source")
     try:
-        return decode_image(path.read_bytes(), decode_size)
+        return read_image(path, decode_size)
     except (OSError, BadFrame) as error:
         raise UavdetError(f"cannot read {name}: {getattr(error, 'strerror', error)}") from None

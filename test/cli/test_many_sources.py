@@ -78,6 +78,8 @@ def test_results_inside_the_source_folder_are_not_read_back(run, footage):
         ("detect bag --json", "bag/metadata.yaml"),
         ("detect set --json", "set/images/val/a.jpg"),
         ("detect link --json", "set/../set/images/val/a.jpg"),
+        ("detect file://bag --json", "bag/bag.mcap"),
+        ("detect set --json", "data/uavdet/boards/mine.yaml"),
         ("detect set --model my.onnx --json", "my.onnx"),
         ("eval set --report", "set/labels/val/a.txt"),
         ("eval set --json", "set/data.yaml"),
@@ -98,6 +100,7 @@ def test_no_output_replaces_a_file_that_is_read(run, tmp_path, two_variants, wor
     write_files(
         tmp_path, {"said/a.txt": "", "my.onnx": (two_variants / "uavdet-n.onnx").read_bytes()}
     )
+    write_files(tmp_path, {"data/uavdet/boards/mine.yaml": ""})
     write_bag(tmp_path / "bag", frames=1)
     Path("link").symlink_to("set/images")
     before = Path(file).read_bytes()

@@ -45,6 +45,7 @@ def test_detect_keeps_partial_results_and_can_be_run_again(run, footage, at_call
     command = "detect in --json r.jsonl --out out --labels set"
     done = run(command)
     assert done.status == 128 + number and "r.partial.jsonl" in done.err
+    assert "the results are partial" in done.err
     assert names_in(".") == ["in", "out", "r.jsonl", "r.partial.jsonl", "set.partial"]
     assert Path("r.jsonl").read_text() == "old"
     lines = Path("r.partial.jsonl").read_text().splitlines()

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from uavdet_ros.cli.options import profile_files
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
 from uavdet_ros.media.outputs import check_output_file
-from uavdet_ros.paths import data_dir, share_dir
 
 if TYPE_CHECKING:
     from uavdet_ros.cli.checks import Finding
@@ -38,8 +38,7 @@ def doctor(
 
     if root is not None and not root.is_dir():
         raise UavdetError(f"--root is {root}, which is not a folder; give one that stands in for /")
-    profiles = (data_dir() / "boards", share_dir() / "config")
-    check_output_file(json_file, *installed_models().values(), *profiles, root)
+    check_output_file(json_file, *installed_models().values(), *profile_files(), root)
     host = Host.identify(root)
     if full:
         _report_in_full(host, json_file)

@@ -89,7 +89,7 @@ def evaluate(
     recorded = recorded or bool(detections_topic)
     if bool(predictions) + recorded + (choice != Choice()) > 1:
         raise UavdetError("give only one of --predictions, --recorded and the detector's options")
-    inputs = [data, labels, predictions, choice.model]
+    inputs = [data, labels, predictions, choice.model, *options.profile_files()]
     files = ResultFiles(json_file, report, compare, protocol, *inputs)
     check_output_folder(save)
     where = Where(split, image_topic, truth_topic, labels, recorded, detections_topic)

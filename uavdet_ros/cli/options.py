@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import Parameter, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.paths import data_dir, share_dir
 
 ImageTopic = Annotated[str, Option(help="A bag's image topic, if it has several.")]
 Split = Annotated[
@@ -25,6 +27,12 @@ def class_numbers(given: list[str] | None, class_names: Sequence[str]) -> list[i
                 f"the model has no class {name!r}; choose from {', '.join(class_names)}"
             )
     return sorted({numbers[name.casefold()] for name in asked} or range(len(class_names)))
+
+
+def profile_files() -> list[Path]:
+    """The board profiles, which choosing a detector reads."""
+    folders = (data_dir() / "boards", share_dir() / "config/boards")
+    return [file for folder in folders for file in folder.glob("*.yaml")]
 
 
 def _option(name: str, default: str | int, text: str, metavar: str | None = None) -> Parameter:

@@ -32,8 +32,8 @@ class YoloWriter:
     def __len__(self) -> int:
         return len(self._written)
 
-    def add(self, name: str, image: Frame | Path, boxes: Detections, size: tuple[int, int]) -> None:
-        """`boxes` are in pixels of the upright image, whose (width, height) is `size`."""
+    def add(self, name: str, frame: Frame, boxes: Detections, still: Path | None = None) -> None:
+        """`still` is the image file that the frame came from, if any."""
         # Labels go with an image by its stem, which CVAT cuts at a dot.
         stem = wanted = re.sub(r"[^\w-]", "-", name)[-_LONGEST_STEM:]
         copies = 1
@@ -41,10 +41,11 @@ class YoloWriter:
             copies += 1
             stem = f"{wanted}-{copies}"
         self._stems.add(stem.casefold())
-        suffix, encoded = _encoded(image)
+        suffix, encoded = _encoded(frame, still)
+        rows = _rows(boxes, (frame.width, frame.height))
         files = Path("images/train", stem + suffix), Path("labels/train", f"{stem}.txt")
         # The labels go first, since an image without any would be read as empty.
-        for file, content in ((files[1], _rows(boxes, size).encode()), (files[0], encoded)):
+        for file, content in ((files[1], rows.encode()), (files[0], encoded)):
             with atomic_path(self._folder / file) as partial:
                 partial.write_bytes(content)
         self._written.append((*files, len(boxes) > 0))
@@ -90,15 +91,15 @@ def _rows(boxes: Detections, size: tuple[int, int]) -> str:
     )
 
 
-def _encoded(image: Frame | Path) -> tuple[str, bytes]:
+def _encoded(frame: Frame, still: Path | None) -> tuple[str, bytes]:
     """The 8-bit image that the detector saw. A labelling tool would show 16 bits as one grey."""
-    if isinstance(image, Path):
-        data = image.read_bytes()
-        if _is_plain_jpeg(data):
+    is_lossy = frame.pixels.dtype == np.uint8 and (still is not None or frame.layout != "mono")
+    if still and is_lossy:
+        data = still.read_bytes()
+        is_lossy = data.startswith(b"\xff\xd8")
+        if is_lossy and _is_plain_jpeg(data):
             return ".jpg", data
-        frame, is_lossy = decode_image(data), data.startswith(b"\xff\xd8")
-    else:
-        frame, is_lossy = image, image.pixels.dtype == np.uint8 and image.layout != "mono"
+        frame = decode_image(data) if frame.reduction > 1 else frame
     bgr = frame.to_bgr()
     if is_lossy:
         return ".jpg", cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[
@@ -109,7 +110,5 @@ def _encoded(image: Frame | Path) -> tuple[str, bytes]:
 
 def _is_plain_jpeg(data: bytes) -> bool:
     """Whether every tool shows the file as we do. They differ on EXIF rotation and on CMYK."""
-    if not data.startswith(b"\xff\xd8"):
-        return False
     with Image.open(io.BytesIO(data)) as image:
         return image.mode in ("L", "RGB") and image.getexif().get(_ORIENTATION, 1) == 1

@@ -61,7 +61,7 @@ def list_sources(
     left_out = {os.path.realpath(path) for path in outputs if path}
     found: list[Listed] = []
     roots: list[Path] = []
-    for text in map(str, given):
+    for text in (str(each).removeprefix("file://") for each in given):
         path = local_path(text)
         if is_live(text):
             found.append(Listed(text, live=True))

@@ -67,7 +67,8 @@ def detect(
     names = tuple(info.class_names[index] for index in chosen)
     settings = Settings(info.score_threshold if score is None else score, names if classes else ())
     copies = annotated_files(out, listed) if out else {}
-    inputs = [plan.model.path, *(file for each in listed for file in each.files)]
+    inputs = [file for each in listed for file in each.files]
+    inputs += [plan.model.path, *options.profile_files()]
     check_output_files([json_file, *copies.values()], inputs)
     check_output_folder(labels, json_file, out)
 

@@ -17,12 +17,12 @@ from uavdet_ros.datasets.frame_picker import FramePicker
 from uavdet_ros.datasets.yolo_writer import YoloWriter
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.image_files import read_image
 from uavdet_ros.media.listing import Listed
 from uavdet_ros.media.outputs import check_output_file, partial_path, unused
 from uavdet_ros.media.source import Source
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.drawing import draw_detections
-from uavdet_ros.perception.frame import decode_image
 from uavdet_ros.tracking.trails import Trails
 
 _STILLS_APART_S = 1.0
@@ -127,7 +127,7 @@ class AnnotatedCopies:
             self._begin(frame)
         name, pixels = frame.each.name, frame.each.frame
         if frame.source.stills and pixels.reduction > 1:  # decoded at a fraction of its size
-            pixels = decode_image(Path(name).read_bytes())
+            pixels = read_image(Path(name))
         bgr = pixels.to_bgr()
         if frame.ids is not None:
             self._trails.draw(bgr, frame.shown, frame.ids.astype("S"), frame.stamp_ns)
@@ -188,5 +188,4 @@ class Labels:
         else:
             clip = "-".join(_named(frame.listed).with_suffix("").parts)
             stem = f"{clip}_{name.rpartition('#')[2]:0>6}"
-        image = Path(name) if frame.source.stills else pixels
-        self.writer.add(stem, image, boxes, (pixels.width, pixels.height))
+        self.writer.add(stem, pixels, boxes, Path(name) if frame.source.stills else None)

@@ -85,6 +85,7 @@ class Run:
             f"{self._boxes} detections in {self.done} frames"
             + (f"; {bad} bad frames skipped" if bad else "")
             + (f"; {self.failures} of {len(self._listed)} sources failed" if self.failures else "")
+            + ("" if self.whole else "; stopped early, so the results are partial")
         )
 
     def _process(
