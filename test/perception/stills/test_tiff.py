@@ -128,6 +128,11 @@ def test_other_colour_spaces_and_compressions_are_read(mode, compression):
     assert_shows(file.getvalue(), shown(np.array(Image.open(file).convert("RGB"))))
 
 
+def test_a_geotiffs_own_tags_print_no_warning(capfd):
+    decode_image(tiff(GREY, {NO_DATA: "0", 34735: [1, 1, 0, 0]}))
+    assert capfd.readouterr() == ("", "")
+
+
 def test_overviews_and_thumbnails_are_passed_over():
     more = [(RGB[::2, ::2], {SUBFILE: 1}), (RGB[::4, ::4], {})]
     assert_shows(tiff(RGB, more=more, big=True, tile=16), shown(RGB))

@@ -83,7 +83,7 @@ class TiffStill(Still):
 
     def _with_opencv(self, content: bytes) -> tuple[NDArray[Any], NDArray[Any] | None]:
         """The tags that OpenCV's versions treat differently are hidden from it."""
-        page, plain = self._page, bytearray(content)
+        page, plain = self._page, self._page.plain_copy(content)
         page.overwrite(plain, Tag.ORIENTATION, 1)
         page.overwrite(plain, Tag.EXTRA_SAMPLES, 0)  # or colours are multiplied by it
         if self._format == _SIGNED:
