@@ -17,6 +17,7 @@ ROS = {
 WORKSTATION = {
     *("safetensors", "timm", "torch", "torchvision", "uavdet_train"),
     *("cuda", "mcap_ros2", "playwright", "tensorrt_rtx_bindings", "ultralytics"),
+    "foxglove_schemas_protobuf",
 }
 ENVIRONMENT = os.environ["UAVDET_ENV"]
 ABSENT = {"jetpack": ROS | WORKSTATION, "system": WORKSTATION}.get(ENVIRONMENT, set())

@@ -1,0 +1,1 @@
+"""Objects to the people on the ground, within a budget of bytes."""
