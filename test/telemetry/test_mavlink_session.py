@@ -60,6 +60,20 @@ def test_it_sends_only_timesync_and_questions_and_requests_about_rates(firmware)
 
 
 @BOTH
+def test_a_status_text_is_all_that_it_adds_when_asked_and_waits_for_the_autopilot(firmware):
+    autopilot = MadeUpAutopilot(firmware, equipped, system=7)
+    bench = Bench(autopilot)
+    assert not bench.session.say("too early")
+    bench.run(15)
+    autopilot.received.clear()
+    assert bench.session.say("Person 1") and not bench.session.say("Person 2")
+    bench.run(0.5)
+    (text,) = (m for m in autopilot.received if m.get_type() != "TIMESYNC")
+    assert (text.get_type(), text.text, text.severity) == ("STATUSTEXT", "Person 1", 4)
+    assert (text.get_srcSystem(), text.get_srcComponent()) == (7, 194)
+
+
+@BOTH
 def test_it_gets_the_rates_that_it_needs_and_then_stops_setting_them(firmware):
     autopilot = MadeUpAutopilot(firmware, equipped)
     bench = settled(autopilot)

@@ -55,6 +55,12 @@ class MavlinkSource:
             hand_over = self._session.take()
         hand_over(inputs)
 
+    def say(self, text: str) -> bool:
+        """Send a status text to the ground station. False means that it has to be offered again."""
+        with self._lock:
+            self._tick()
+            return not self._failure and self._session.say(text)
+
     @property
     def problem(self) -> str | None:
         """What is wrong with the link, and the remedy."""

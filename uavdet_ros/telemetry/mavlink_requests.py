@@ -1,4 +1,4 @@
-"""Everything that is ever sent: questions about rates, requests for them, and TIMESYNC.
+"""Everything that is ever sent: questions about rates, requests for them, TIMESYNC, and text.
 
 There is no HEARTBEAT, because an autopilot's failsafes watch for those.
 """
@@ -51,6 +51,13 @@ def wanted_rates(ardupilot: bool, bytes_per_s: float) -> dict[int, float]:
     scale = min(1.0, _SHARE_OF_LINK * bytes_per_s / load)
     rates = {message: max(hz * scale, 0.5) for message, hz in rates.items()}
     return rates | {EULER: rates[QUATERNION]}
+
+
+def status_text(text: str) -> Any:
+    """Autopilots only log it and pass it on. QGroundControl reads a warning aloud."""
+    return mavlink.MAVLink_statustext_message(
+        mavlink.MAV_SEVERITY_WARNING, text.encode("ascii", "replace")
+    )
 
 
 @dataclass

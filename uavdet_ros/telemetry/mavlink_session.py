@@ -16,6 +16,7 @@ from uavdet_ros.telemetry.mavlink_requests import (
     QUATERNION,
     Echo,
     Rates,
+    status_text,
     wanted_rates,
 )
 
@@ -59,6 +60,7 @@ class Session:
         self._bytes_s = self._message_s = self._autopilot_s = self._attitude_s = -math.inf
         self._asked_s = -math.inf
         self._other = 0, -math.inf
+        self._text: str | None = None
 
     def tick(self, now_ns: int, steady_s: float) -> None:
         self._clock.update(now_ns, steady_s)
@@ -82,16 +84,25 @@ class Session:
                 self._message_s = self._steady_s
                 self._route(message, sender)
 
+    def say(self, text: str) -> bool:
+        """Take a text for the ground station, unless one is waiting or the autopilot is silent."""
+        if self._text is not None or not self._within(self._autopilot_s, _SILENT_S):
+            return False
+        self._text = text
+        return True
+
     def requests(self) -> list[bytes]:
         """Return what is due to be sent."""
         askers: list[Echo | Rates] = [self._echo]
         if self._within(self._autopilot_s, _SILENT_S):
             askers += self._rates.values()
-        packets = []
-        for asker in askers:
-            if message := asker.request(self._steady_s):
-                packets.append(message.pack(self._encoder))
-                self._encoder.seq = (self._encoder.seq + 1) % 256
+        messages = [asker.request(self._steady_s) for asker in askers]
+        if self._text is not None:
+            messages.append(status_text(self._text))
+        packets, self._text = [], None
+        for message in filter(None, messages):
+            packets.append(message.pack(self._encoder))
+            self._encoder.seq = (self._encoder.seq + 1) % 256
         return packets
 
     def take(self) -> Callable[[Inputs], None]:
