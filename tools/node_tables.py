@@ -11,12 +11,19 @@ from uavdet_ros.nodes.params.parameters import LAUNCH_ONLY, NODES, PARAMETERS
 PAGE = Path(__file__).resolve().parents[1] / "docs/node.md"
 CHANGES = {"start": "no", "configure": "at the next configure", "at once": "at once"}
 BOXES = "vision_msgs/Detection2DArray"
+OBJECTS = "uavdet_msgs/ObjectArray"
 TOPICS = (
     (topics.DETECTIONS, BOXES, "One for each frame processed, even if empty"),
     (topics.CANDIDATES, BOXES, "The same down to half the threshold, while a tracker listens"),
     (topics.TRACKS, BOXES, "[Tracked](targets.md) boxes, with ids"),
     (topics.TARGETS, "uavdet_msgs/TargetArray", "The tracks' positions and velocities"),
     (topics.MARKERS, "visualization_msgs/MarkerArray", "The same for RViz, while someone listens"),
+    (topics.OBJECTS, OBJECTS, "All the flight's [objects](ground-station.md), each once; latched"),
+    (topics.OBJECT_UPDATES, OBJECTS, "Those that changed or went, up to five times a second"),
+    (topics.VIEW, "uavdet_msgs/View", "What placed each frame, while a recorder listens"),
+    (topics.PLAYED_VIEW, "uavdet_msgs/View", "The same, from a bag that is played"),
+    (topics.FOXGLOVE_ANNOTATIONS, "foxglove_msgs/ImageAnnotations", "The tracks, for Foxglove"),
+    (topics.FOXGLOVE_MAP, "foxglove_msgs/GeoJSON", "The objects, for Foxglove"),
     (topics.IMAGE_SIZE, "sensor_msgs/CameraInfo", "The width and height of the images; latched"),
     (topics.LABEL_INFO, "vision_msgs/LabelInfo", "Class names and the threshold; latched"),
     (topics.VISION_INFO, "vision_msgs/VisionInfo", "The variant and its file's hash; latched"),

@@ -44,6 +44,11 @@ class Lens:
                 f"unknown; calibrate with one of {', '.join(_MODELS)}"
             )
 
+    @property
+    def calibration(self) -> tuple[Floats, Floats, str]:
+        """The matrix, the distortion and its model."""
+        return self._matrix, self._distortion, self._model
+
     def scaled_to(self, size: tuple[int, int]) -> "Lens":
         """Return the lens of the same view at another size. A crop's lens cannot be known."""
         if not np.isfinite(self.size).all() or (self.size == size).all():

@@ -54,4 +54,4 @@ def test_a_bags_poses_place_its_objects_and_are_recorded_for_the_next_replay(ros
         for each in described["rosbag2_bagfile_information"]["topics_with_message_count"]
         if "durability: 1" in each["topic_metadata"]["offered_qos_profiles"]
     }
-    assert latched == {"/uavdet/label_info", "/uavdet/vision_info"}
+    assert latched == {"/uavdet/label_info", "/uavdet/vision_info", "/uavdet/objects"}

@@ -19,13 +19,14 @@ from visualization_msgs.msg import Marker, MarkerArray
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes.common import qos
-from uavdet_ros.nodes.common.custom_messages import target_array
+from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
 NAME = "/uavdet/targets"
 VIEW, PLACES = camera(60, lens=Lens(MATRIX, SIZE, BARREL)), ahead(60)
 SECOND = 10**9
+TARGET_ARRAY = custom_message("TargetArray")
 
 
 def link(parent, child, stamp_ns, z=0.0, rotation=(0, 0, 0, 1)):
@@ -45,7 +46,7 @@ class Flight:
         self.ros, self.sends, self.stamp_ns = ros, set(), 100 * SECOND
         self.tracks = ros.listen(Detection2DArray, "/uavdet/tracks")
         self.markers = ros.listen(MarkerArray, "/uavdet/markers")
-        self.targets = ros.listen(target_array(), NAME) if target_array() else []
+        self.targets = ros.listen(TARGET_ARRAY, NAME) if TARGET_ARRAY else []
         publisher = ros.node.create_publisher
         self.boxes = publisher(Detection2DArray, "/uavdet/detections", 10)
         self.tf = publisher(TFMessage, "/tf", 100)
@@ -113,7 +114,7 @@ def test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives(ros):
     assert status.level == WARN and "no CameraInfo on /camera/camera_info" in status.message
     assert "'map' to the image's frame 'camera_link'" in status.message
     assert "no valid Range on /range" in status.message
-    if target_array():
+    if TARGET_ARRAY:
         absent = flight.until(flight.targets, lambda message: message.targets).targets
         assert [(each.has_position, each.has_geodetic) for each in absent] == [(False, False)] * 3
     else:
@@ -123,7 +124,7 @@ def test_tracks_flow_from_the_start_and_gain_places_as_each_input_arrives(ros):
     flight.calibrate()
     flight.sends |= {"pose", "sensors"}
     np.testing.assert_allclose(flight.marked(), PLACES, atol=0.3)
-    if target_array():
+    if TARGET_ARRAY:
         message = flight.until(flight.targets, lambda message: message.targets[0].has_geodetic)
         car = message.targets[0]
         assert (message.header.frame_id, car.id, car.class_id) == ("map", 1, "car")

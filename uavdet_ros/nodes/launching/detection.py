@@ -5,12 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from launch import Action
+from launch.actions import LogInfo
 
 from uavdet_ros.media.sources import without_credentials
 from uavdet_ros.nodes.common import transport
 from uavdet_ros.nodes.launching.nodes import COMPANION, Nodes
 from uavdet_ros.nodes.launching.supervisor import Role
-from uavdet_ros.nodes.params.parameters import LAUNCH_ONLY, NODES, SENSOR_TOPICS, SOURCE_VARIABLE
+from uavdet_ros.nodes.params.parameters import (
+    LAUNCH_ONLY,
+    NODES,
+    SENSOR_TOPICS,
+    SILENT_RADIO,
+    SOURCE_VARIABLE,
+)
 from uavdet_ros.nodes.params.params_file import read_params_file
 
 # The nodes work together only if they agree on these, so all take the detector's.
@@ -34,6 +41,8 @@ def start_detection(nodes: Nodes, given: dict[str, Any]) -> list[Action]:
     # The file camera's shared memory holds whole frames, and is then the fastest way.
     tuning = {} if source else transport.for_unknown_camera(os.environ)
     actions = nodes.start("detector", values["detector"], essential, tuning)
+    if options["targets"] and (stored or values["targets"].get("use_sim_time")):
+        actions += _rehearse(values["targets"], given)
     for name in companions:
         actions += nodes.start(name, values[name], COMPANION, tuning)
     if source:
@@ -43,6 +52,15 @@ def start_detection(nodes: Nodes, given: dict[str, Any]) -> list[Action]:
         role = essential._replace(retries_errors=not stored)
         actions += nodes.start("file_camera", camera, role, {SOURCE_VARIABLE: source})
     return actions
+
+
+def _rehearse(targets: dict[str, Any], given: dict[str, Any]) -> list[Action]:
+    """Keep what is recorded or simulated off real maps, unless an argument asks for it."""
+    silenced = [name for name in SILENT_RADIO if name not in given and targets.get(name)]
+    targets.update({name: off for name, off in SILENT_RADIO.items() if name not in given})
+    targets["rehearsal"] = True
+    text = "the frames are not live, so params_file's {} is left out; an argument would send"
+    return [LogInfo(msg=text.format(name)) for name in silenced]
 
 
 def _is_stored(source: str) -> bool:

@@ -1,7 +1,7 @@
 """One parameter's declaration, from which the node, the launch file and the manual all work."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -19,6 +19,7 @@ KINDS = {  # ROS's name for each type, and a user's
 }
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _ADDRESS = re.compile(r"://|:[^\s/][^@]*@")  # a URL, or a login without its scheme
+_LOGIN = re.compile(r"^(?!file:///|package://)[^/]*:.*@", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Declared:
     limits: tuple[float, float] | None = None
     choices: tuple[str, ...] = ()
     applies: str = "start"  # or "configure" or "at once": when a new value takes effect
+    validate: Callable[[str], object] | None = None  # raises UavdetError for text that is wrong
 
     @property
     def expected(self) -> str:
@@ -54,11 +56,15 @@ class Declared:
         if not valid:
             raise UavdetError(f"{self.name} is {shown(value)!r}; give {self.expected}")
         for text in value if self.kind is list else [value] if self.kind is str else []:
+            if text and self.validate:
+                self.validate(text)
             self._refuse_address(text)
         return self.kind(value)
 
     def _refuse_address(self, text: str) -> None:
         """A value ends up in logs and in the list of processes, and a URL may hold a password."""
+        if self.name.endswith("_url") and _LOGIN.search(text):
+            raise UavdetError(f"{self.name} holds a login, which it cannot use; leave that out")
         if self.name == "source" or self.name.endswith("_url"):
             return
         is_topic = self.name.endswith("_topic")

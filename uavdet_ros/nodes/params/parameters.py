@@ -5,6 +5,8 @@ from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
 from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes.common.topics import NAMESPACE
 from uavdet_ros.nodes.params.declaration import Declared, by_name
+from uavdet_ros.objects.radio.budget import DEFAULT_BYTES_PER_S
+from uavdet_ros.objects.radio.link import parse_url
 from uavdet_ros.perception.detector import MAX_BOXES, MAX_BOXES_WITH_TILES, MAX_INPUT_SIZE, Settings
 
 _CHOICE, _SETTINGS = Choice(), Settings()
@@ -114,7 +116,7 @@ SENSORS = Declared(
     "sensors",
     bool,
     None,
-    "Record TF, the calibration, the range and the fix with the frames, or play them from a bag. "
+    "Record the poses, calibration, range and fix with the frames, or play them from a bag. "
     "Unless given, it follows targets.",
 )
 
@@ -139,6 +141,48 @@ FILE_CAMERA = by_name(
     SENSORS,
     *SENSOR_TOPICS.values(),
 )
+
+_OBJECTS = by_name(
+    Declared(
+        "cot_url",
+        str,
+        "",
+        "Where to send Cursor-on-Target, as udp://HOST:PORT or tcp://HOST:PORT. "
+        "Empty sends nothing.",
+        validate=parse_url,
+    ),
+    Declared("status_texts", bool, False, "Send a status text for each new person on mavlink_url."),
+    Declared(
+        "radio_bytes_per_s",
+        int,
+        DEFAULT_BYTES_PER_S,
+        "The budget of Cursor-on-Target and status texts, with their packets' headers.",
+        limits=(50, 8000),
+    ),
+    Declared(
+        "objects_dir",
+        str,
+        "",
+        "The folder in which each flight's objects are saved. "
+        "Empty takes ~/.local/share/uavdet/objects.",
+    ),
+    Declared(
+        "resume_s",
+        float,
+        900.0,
+        "Go on with the last flight's objects if it ended this recently. 0 begins a new flight.",
+        limits=(0, 1_000_000),
+    ),
+    Declared(
+        "rehearsal",
+        bool,
+        False,
+        "Keep the objects apart from real flights', and send them marked TEST. "
+        "A file as source and use_sim_time imply it.",
+    ),
+)
+# A parameter file is for the real aircraft, so a rehearsal takes these only as arguments.
+SILENT_RADIO = {name: _OBJECTS[name].default for name in ("cot_url", "status_texts")}
 
 TARGETS = by_name(
     IMAGE_TOPIC,
@@ -182,6 +226,7 @@ TARGETS = by_name(
         choices=("auto", "optical", "body"),
     ),
     Declared("world_frame", str, "map", "The TF frame of positions: x east, y north and z up."),
+    *_OBJECTS.values(),
 ) | by_name(
     Declared(
         "ground_z_m",

@@ -26,6 +26,7 @@ SIM_ARGUMENTS = SIMULATOR | launch_arguments_without(
 )
 SIM_ARGUMENTS["targets"] = replace(SIM_ARGUMENTS["targets"], default=True)
 # These describe a real aircraft and its ground, so a parameter file's values do not apply.
+# Nor does its radio, which use_sim_time silences.
 SIM_AIRCRAFT = {
     name: TARGETS[name].default
     for name in (

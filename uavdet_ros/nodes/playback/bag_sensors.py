@@ -11,8 +11,10 @@ from sensor_msgs.msg import CameraInfo
 
 from uavdet_ros.media.bag_source import BagSource
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel
-from uavdet_ros.nodes.common import qos
+from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import nanoseconds
+from uavdet_ros.nodes.common.custom_messages import custom_message
+from uavdet_ros.telemetry.recorded_views import VIEW
 from uavdet_ros.wire.topics import camera_and_image
 
 _OTHER_CLOCK_NS = 60 * 10**9  # a stamp this far ahead would hold up all that follows it
@@ -39,6 +41,9 @@ class BagSensors:
                 profile = qos.TF_STATIC if channel is TF_STATIC else qos.TF
                 publisher = node.create_publisher(channel.message, channel.topic, profile)
                 self._outlets[name] = channel.message, publisher
+        views = list(self._bag.topics([VIEW]))
+        if len(views) == 1 and (view := custom_message("View")):
+            self._outlets[views[0]] = view, node.create_publisher(view, topics.PLAYED_VIEW, qos.TF)
         self._readings = self._read()
         self._next = next(self._readings, None)
 

@@ -19,7 +19,7 @@ from uavdet_ros.nodes.camera.subscription import (
 )
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns, steady_timer
-from uavdet_ros.nodes.common.custom_messages import target_array
+from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
 from uavdet_ros.nodes.common.health_report import REPORT_S, Level, Problem
 from uavdet_ros.nodes.common.playback_handshake import join_playback
@@ -34,11 +34,13 @@ from uavdet_ros.nodes.recorder.recording import Recording
 _RESULTS = (
     Channel(topics.DETECTIONS, Detection2DArray, qos.EVERY_FRAME),
     Channel(topics.TRACKS, Detection2DArray, qos.EVERY_FRAME),
-    Channel(topics.TARGETS, target_array(), qos.EVERY_FRAME),
+    Channel(topics.TARGETS, custom_message("TargetArray"), qos.EVERY_FRAME),
+    Channel(topics.OBJECTS, custom_message("ObjectArray"), qos.LATCHED),
     Channel(topics.LABEL_INFO, LabelInfo, qos.LATCHED),
     Channel(topics.VISION_INFO, VisionInfo, qos.LATCHED),
     Channel(topics.DIAGNOSTICS, DiagnosticArray, qos.ANY_PUBLISHER),
 )
+_VIEWS = Channel(topics.VIEW, custom_message("View"), qos.EVERY_FRAME)
 _FRAMES_QUEUED = 30  # by DDS, while this process waits for a core
 
 
@@ -47,7 +49,9 @@ class Recorder(Node):
         super().__init__("recorder", namespace=topics.NAMESPACE)
         values = NodeParameters(self, RECORDER)
         self._image_topic = resolve_topic(self, values["image_topic"])
-        sensors = [TF, TF_STATIC, *sensor_channels(self, values)] if values["sensors"] else []
+        sensors = []
+        if values["sensors"]:
+            sensors = [TF, TF_STATIC, _VIEWS, *sensor_channels(self, values)]
         prefix = self.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
         disk = Disk(Path(values["record_dir"]).expanduser(), values["min_free_mb"])
         self._recording = Recording(disk, prefix, installed_types, self._say)

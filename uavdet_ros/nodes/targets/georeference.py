@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import NavSatFix, Range
 from tf2_msgs.msg import TFMessage
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.geolocation.view import View
 from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, sensor_channels
+from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
+from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.targets.lenses import Lenses
 from uavdet_ros.nodes.targets.pose_topic import PoseTopic
@@ -23,6 +27,7 @@ from uavdet_ros.perception.detections import Detections
 from uavdet_ros.telemetry.aircraft import Aircraft, PoseRecord
 from uavdet_ros.telemetry.messages import MessageReader
 from uavdet_ros.telemetry.mounting import parse_mount
+from uavdet_ros.telemetry.recorded_views import RecordedViews, write_view
 from uavdet_ros.telemetry.series import Unknown
 from uavdet_ros.telemetry.views import view_of
 from uavdet_ros.wire.header import Header
@@ -67,6 +72,12 @@ class Georeference:
                 read = reader.fix if message is NavSatFix else reader.range
                 node.create_subscription(message, name, read, profile)
         self._pose_topic = PoseTopic(node, topic, reader, on_pose) if topic else None
+        self._played = RecordedViews()
+        self._latest: tuple[PoseRecord, Lens] | None = None
+        self._views: Publisher | None = None
+        if view := custom_message("View"):
+            self._views = node.create_publisher(view, topics.VIEW, qos.RESULTS)
+            node.create_subscription(view, topics.PLAYED_VIEW, self._played.add, qos.TF, raw=True)
         self._mavlink: MavlinkSource | None = None
         if url:
             from uavdet_ros.telemetry import mavlink
@@ -87,6 +98,9 @@ class Georeference:
         except UavdetError as error:
             self.missing.append(f"no calibration: {error}")
         record = self._record(header)
+        if self._played and not (record and lens):
+            record, lens = self._as_recorded(header) or (record, lens)
+        self._latest = (record, lens) if record and lens else None
         if self._values["range_topic"] and (record is None or record.measured_ground is None):
             cause = (
                 self.aircraft.range_problem or f"no valid Range on {self._values['range_topic']}"
@@ -111,6 +125,17 @@ class Georeference:
                 "if it is flying, check ground_z_m, any terrain, and that z is up in world_frame"
             )
         return view
+
+    def publish_view(self, header: Header) -> None:
+        """Publish what placed the latest frame, if a recorder listens."""
+        if self._latest and self._views and self._views.get_subscription_count():
+            sec, nanosec = divmod(header.stamp_ns or self._now_ns(), 10**9)
+            header = Header(sec, nanosec, header.frame_id)
+            self._views.publish(write_view(header, self.aircraft.world_frame, *self._latest))
+
+    def say(self, text: str) -> bool:
+        """Send a status text, and return whether the autopilot's link took it."""
+        return self._mavlink is not None and self._mavlink.say(text)
 
     def look_around(self) -> None:
         """Call this every second or so, for topics that have appeared."""
@@ -154,6 +179,16 @@ class Georeference:
 
     def _taken_ns(self, header: Header) -> int:
         return (header.stamp_ns or self._now_ns()) - round(self._values["camera_delay_s"] * 1e9)
+
+    def _as_recorded(self, header: Header) -> tuple[PoseRecord, Lens] | None:
+        """A bag's views stand in for the autopilot and the parameters that its flight had."""
+        try:
+            record, lens = self._played.at(header.stamp_ns)
+        except Unknown:
+            return None
+        self.missing, self.doubts, self.fix = [], [], record.fix
+        self.aircraft.world_frame = self._played.world_frame
+        return record, lens
 
     def _record(self, header: Header) -> PoseRecord | None:
         aircraft = self.aircraft

@@ -1,4 +1,4 @@
-"""The targets node: boxes in; tracks, their places on the ground and markers out."""
+"""The targets node: boxes in; tracks, their places on the ground and the objects out."""
 
 import time
 from collections import deque
@@ -17,14 +17,16 @@ from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.class_ids import class_names, renumbered
 from uavdet_ros.nodes.common.clock import steady_timer
-from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS, target_array
+from uavdet_ros.nodes.common.custom_messages import BUILD_COMMANDS, custom_message
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
 from uavdet_ros.nodes.common.health_report import REPORT_S, SILENT_S, HealthReport, Level, Problem
 from uavdet_ros.nodes.common.playback_handshake import join_playback
-from uavdet_ros.nodes.common.runner import STOP_GRACE_S, run_node
+from uavdet_ros.nodes.common.runner import run_node
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.params.parameters import TARGETS
 from uavdet_ros.nodes.targets.deduplication import Deduplicator
+from uavdet_ros.nodes.targets.findings import Findings
+from uavdet_ros.nodes.targets.foxglove import Foxglove
 from uavdet_ros.nodes.targets.georeference import Georeference
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import BadFrame
@@ -34,6 +36,7 @@ from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.targets import write_markers, write_targets, write_tracks
 
 _POSE_WAIT_S = 0.25
+_STOP_GRACE_S = 4.0  # for the last save; launch sends SIGTERM 5 s after SIGINT
 
 
 class _Frame(NamedTuple):
@@ -62,10 +65,12 @@ class TargetsNode(Node):
         self._tracks = self.create_publisher(Detection2DArray, topics.TRACKS, qos.RESULTS)
         self._markers = self.create_publisher(MarkerArray, topics.MARKERS, qos.RESULTS)
         self._targets: Publisher | None = None
-        if message := target_array():
+        if message := custom_message("TargetArray"):
             self._targets = self.create_publisher(message, topics.TARGETS, qos.RESULTS)
         else:
             self.get_logger().error(BUILD_COMMANDS)
+        self._foxglove = Foxglove.if_installed(self)
+        self._findings = Findings(self, self._values, self._georeference.say, self._foxglove)
         for topic in (topics.CANDIDATES, topics.DETECTIONS):
             on_boxes = partial(self._on_boxes, topic)
             self.create_subscription(Detection2DArray, topic, on_boxes, qos.RESULTS, raw=True)
@@ -76,6 +81,7 @@ class TargetsNode(Node):
     def close(self) -> None:
         while self._waiting:
             self._process(self._waiting.popleft())
+        self._findings.close()
         self._georeference.close()
 
     def _noise(self) -> Noise:
@@ -128,6 +134,10 @@ class TargetsNode(Node):
             self._targets.publish(write_targets(header, targets, names))
         if self._markers.get_subscription_count():
             self._markers.publish(write_markers(header, targets, names))
+        self._findings.update(header, stamp_ns, targets, names, self._georeference.fix)
+        self._georeference.publish_view(frame.header)
+        if self._foxglove:
+            self._foxglove.annotate(header, targets.tracks, names)
 
         tracks, placed = len(targets.position), int(np.isfinite(targets.position[:, 0]).sum())
         self._counts.update(frames=self._counts["frames"] + 1, tracks=tracks, placed=placed)
@@ -145,13 +155,15 @@ class TargetsNode(Node):
         self._events.clear()
         if (problem := georeference.source_problem) and not any(problem in each for each in texts):
             texts.append(problem)
+        findings = self._findings.report()
+        texts += [problem.text for problem in findings.problems]
         self._diagnostics.log_new([Problem(Level.WARN, text) for text in texts])
         if not self._targets:
             texts.append(BUILD_COMMANDS)
         if not self._latest or time.monotonic_ns() - self._latest.arrived_ns > SILENT_S * 1e9:
             texts.insert(0, f"waiting for {self.resolve_topic_name(topics.DETECTIONS)}")
         values = {name: str(count) for name, count in self._counts.items()}
-        values |= georeference.figures()
+        values |= georeference.figures() | findings.values
         if self._work_ms:
             values["work_ms"] = f"{median(self._work_ms):.2f}"
         report = HealthReport([Problem(Level.WARN, text) for text in texts], values)
@@ -161,4 +173,4 @@ class TargetsNode(Node):
 
 
 def main() -> None:
-    run_node(TargetsNode, STOP_GRACE_S)
+    run_node(TargetsNode, _STOP_GRACE_S)

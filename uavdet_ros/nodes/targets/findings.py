@@ -1,0 +1,160 @@
+"""The flight's objects: gathered from each frame's targets, published, saved and sent."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+
+from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.targets import Targets
+from uavdet_ros.nodes.common import qos, topics
+from uavdet_ros.nodes.common.clock import steady_timer
+from uavdet_ros.nodes.common.custom_messages import custom_message
+from uavdet_ros.nodes.common.health_report import HealthReport, Level, Problem
+from uavdet_ros.nodes.params.node_parameters import NodeParameters
+from uavdet_ros.nodes.supervision.link import history, remember
+from uavdet_ros.nodes.targets.flights import open_flight
+from uavdet_ros.nodes.targets.foxglove import Foxglove
+from uavdet_ros.nodes.targets.object_messages import write_objects
+from uavdet_ros.nodes.targets.radio import Radio
+from uavdet_ros.nodes.targets.saver import Saver
+from uavdet_ros.objects.record import Changes
+from uavdet_ros.paths import data_dir
+from uavdet_ros.wire.header import Header
+
+_TICK_S = 0.2
+_WHOLE_PERIOD_S = 1.0
+_WHOLE_BYTES_PER_S = 50_000
+
+
+class _Pace:
+    """The whole list is published when it has changed, and the longer it is, the less often."""
+
+    def __init__(self) -> None:
+        self.changed = True
+        self._due_s = -math.inf
+
+    def run(self, publish: Callable[[], int]) -> None:
+        if self.changed and (now_s := time.monotonic()) >= self._due_s:
+            self.changed = False
+            self._due_s = now_s + max(_WHOLE_PERIOD_S, publish() / _WHOLE_BYTES_PER_S)
+
+
+class Findings:
+    """`say` sends a status text to the ground station."""
+
+    def __init__(
+        self,
+        node: Node,
+        values: NodeParameters,
+        say: Callable[[str], bool],
+        foxglove: Foxglove | None,
+    ) -> None:
+        self._log, self._foxglove = node.get_logger(), foxglove
+        is_rehearsal = values["rehearsal"] or node.get_parameter("use_sim_time").value
+        prefix = node.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
+        root = Path(values["objects_dir"] or data_dir() / "objects").expanduser().absolute()
+        self._flight, fault = open_flight(
+            root / "rehearsals" if is_rehearsal else root,
+            prefix,
+            0 if is_rehearsal else values["resume_s"],
+            history().memory.get("flight", ""),
+        )
+        flight = self._flight
+        remember(flight=flight.folder.name)
+        self._radio = Radio(values, flight, say, is_rehearsal)
+        self._saver = Saver(flight.folder, flight.save)
+        self._header, self._frames = Header(0, 0, values["world_frame"]), 0
+        self._has_fix = True
+        self._ids: set[int] = set()
+        self._whole_pace, self._map_pace = _Pace(), _Pace()
+        self._whole: Publisher | None = None
+        self._updates: Publisher | None = None
+        if message := custom_message("ObjectArray"):
+            self._whole = node.create_publisher(message, topics.OBJECTS, qos.LATCHED)
+            self._updates = node.create_publisher(message, topics.OBJECT_UPDATES, qos.RESULTS)
+        if fault:
+            self._log.warning(fault)
+        self._pass_on(flight.inventory.changes(), restored=True)
+        verb = f"going on with {len(self._ids)} objects" if self._ids else "objects will be saved"
+        self._log.info(f"{verb} in {flight.folder}")
+        steady_timer(node, _TICK_S, self._tick)
+
+    def update(
+        self,
+        header: Header,
+        stamp_ns: int,
+        targets: Targets,
+        class_names: Sequence[str],
+        fix: Fix | None,
+    ) -> None:
+        """`header` names the world frame."""
+        inventory = self._flight.inventory
+        inventory.update(targets, class_names, stamp_ns, fix, "camera", self._frames)
+        inventory.notes["stamps_ahead_ns"] = stamp_ns - time.time_ns()
+        self._header, self._frames, self._has_fix = header, self._frames + 1, fix is not None
+
+    def report(self) -> HealthReport:
+        texts = [self._saver.problem, self._radio.problem(self._has_fix)]
+        if doubtful := len(self._flight.age_unknown):
+            texts.append(
+                f"{doubtful} objects are from before a reboot, and may be from another day, as "
+                "this computer has no running clock; resume_s:=0 begins a new flight"
+            )
+        figures = {
+            "objects": len(self._ids),
+            "flight": self._flight.folder,
+            **self._radio.figures(),
+        }
+        return HealthReport(
+            [Problem(Level.WARN, text) for text in texts if text],
+            {name: str(value) for name, value in figures.items()},
+        )
+
+    def close(self) -> None:
+        self._pass_on(self._flight.inventory.changes())
+        if self._whole_pace.changed:
+            self._publish_whole()
+        self._radio.close()
+        self._flight.notes["closed"] = True
+        self._saver.close()
+        self._flight.close()
+        if problem := self._saver.problem:
+            self._log.error(problem)
+        elif self._ids:
+            self._log.info(f"saved {len(self._ids)} objects in {self._flight.folder}")
+
+    def _tick(self) -> None:
+        self._pass_on(self._flight.inventory.changes())
+        self._saver.changed |= self._radio.tick()
+        self._whole_pace.run(self._publish_whole)
+        if (foxglove := self._foxglove) and foxglove.map_is_watched:
+            self._map_pace.run(lambda: foxglove.draw_map(self._flight.inventory.objects()))
+        self._saver.tick()
+
+    def _pass_on(self, changes: Changes, restored: bool = False) -> None:
+        if not any(changes):
+            return
+        flight = self._flight
+        flight.note(changes)
+        self._ids.update(each.id for each in changes.changed)
+        self._ids.difference_update(changes.removed)
+        self._saver.changed = self._whole_pace.changed = self._map_pace.changed = True
+        self._radio.offer(
+            changes, time.time_ns() + flight.notes.get("stamps_ahead_ns", 0), restored
+        )
+        if self._updates and self._updates.get_subscription_count():
+            name = flight.folder.name
+            self._updates.publish(write_objects(self._header, name, *changes, flight.age_unknown))
+
+    def _publish_whole(self) -> int:
+        if not self._whole:
+            return 0
+        flight = self._flight
+        objects = flight.inventory.objects()
+        cdr = write_objects(self._header, flight.folder.name, objects, {}, flight.age_unknown)
+        self._whole.publish(cdr)
+        return len(cdr)

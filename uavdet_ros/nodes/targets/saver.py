@@ -1,0 +1,116 @@
+"""Saves from a forked process, which has a snapshot of the objects for nothing.
+
+A thread would have to copy them first, and would share the interpreter with the frames.
+"""
+
+import gc
+import math
+import os
+import select
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from uavdet_ros.errors import UavdetError, one_line
+
+_PERIOD_S = 2.0
+_UNCHANGED_PERIOD_S = 60.0  # the file's age tells a later start when this node last ran
+_REST_FOR_WORK = 10  # so saving takes at most a tenth of a core
+_STALLED_S = 10.0
+_CLOSE_S = 1.25
+_PIPE = 3
+_NICENESS = 5
+
+
+class Saver:
+    """Set `changed` when there is something to save, and call `tick` a few times a second."""
+
+    def __init__(self, folder: Path, save: Callable[[], None]) -> None:
+        self.changed = False
+        self._folder, self._save = folder, save
+        self._child: tuple[int, int] | None = None  # its id, and the pipe for its failure
+        self._started_s = self._due_s = -math.inf
+        self._failure: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        cause = self._failure
+        if self._child and (held_s := time.monotonic() - self._started_s) > _STALLED_S:
+            cause = f"its disk has not responded for {held_s:.0f} s"
+        return cause and (
+            f"the objects are not saved in {self._folder}: {cause}; "
+            "make room, or give another objects_dir"
+        )
+
+    def tick(self) -> None:
+        now_s = time.monotonic()
+        is_old = _UNCHANGED_PERIOD_S < now_s - self._started_s < math.inf
+        if self._reap(0) and now_s >= self._due_s and (self.changed or self._failure or is_old):
+            self._start()
+
+    def close(self) -> None:
+        """Save once more. A save that outlasts the wait goes on after this process has ended."""
+        if self.changed or self._started_s > -math.inf:
+            if not self._reap(_CLOSE_S) and self._child:
+                os.kill(self._child[0], signal.SIGKILL)
+                os.close(self._child[1])
+                self._child = None
+            self._start()
+            if not self._reap(_CLOSE_S):
+                self._failure = "its disk is slow, and the last save has not finished"
+
+    def _start(self) -> None:
+        self._started_s, self.changed = time.monotonic(), False
+        self._due_s = self._started_s + _PERIOD_S
+        reader, writer = os.pipe()
+        try:
+            with warnings.catch_warnings():  # the child takes no lock of the other threads'
+                warnings.simplefilter("ignore", DeprecationWarning)
+                child = os.fork()
+            if not child:
+                self._run_child(writer)
+            self._child = child, reader
+        except OSError as error:
+            self._failure = one_line(error)
+            os.close(reader)
+        finally:
+            os.close(writer)
+
+    def _run_child(self, writer: int) -> NoReturn:
+        status = 1
+        try:
+            gc.disable()  # or it could finalise what belongs to DDS
+            signal.set_wakeup_fd(-1)
+            # While a disk stalls, it must not hold the node's ports or the launch's pipes.
+            os.dup2(writer, _PIPE)
+            os.closerange(0, _PIPE)
+            os.closerange(_PIPE + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)  # noqa: PTH208
+            os.nice(_NICENESS)
+            self._save()
+            status = 0
+        except Exception as error:
+            cause = error if isinstance(error, (OSError, UavdetError)) else repr(error)
+            os.write(_PIPE, one_line(cause).encode(errors="replace"))
+        finally:
+            os._exit(status)
+
+    def _reap(self, wait_s: float) -> bool:
+        """Return whether no save is under way."""
+        if self._child is None:
+            return True
+        child, reader = self._child
+        waiting = select.poll()
+        waiting.register(reader)
+        if not waiting.poll(wait_s * 1000):
+            return False
+        cause = os.read(reader, 4096).decode(errors="replace")
+        _, status, usage = os.wait4(child, 0)
+        os.close(reader)
+        self._child = None
+        self._failure = (cause or "the save was killed") if status else None
+        work_s = usage.ru_utime + usage.ru_stime
+        self._due_s = max(self._due_s, self._started_s + _REST_FOR_WORK * work_s)
+        return True
