@@ -74,7 +74,8 @@ class Gallery {
     const caption = element(
       "div",
       { className: "caption" },
-      element("span", { textContent: object.name }),
+      element("span", { textContent: titleOf(object) }),
+      " ",
       element("b", { textContent: `${object.percent}%` }),
     );
     const card = element("div", { className: "card", id: `object-${object.id}`, role: "option" });
