@@ -110,6 +110,7 @@ def test_the_bundled_flight_is_small_and_shows_todays_world():
     folder = share_dir() / DEMO_FOLDER
     assert sum(file.stat().st_size for file in folder.iterdir()) <= 8_000_000
     assert len(open_eval_set(str(folder), Where()).truth.images) >= 50
+    assert Bag(folder).count(FIX_TOPIC) >= 50
     assert all(np.median(misfits) < 1 for misfits in misfits_px(folder, DEMO_FLIGHT))
 
 
