@@ -1,4 +1,4 @@
-"""`./run demo [SOURCE]`: runs the launch file on a source, and saves what the overlay draws."""
+"""`./run demo [SOURCE]`: runs the launch file on a source, saves its overlay, and surveys it."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 from statistics import median
+from threading import Event
 
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, TimeReference
@@ -21,6 +22,7 @@ from uavdet_ros.nodes.common.class_ids import class_names
 from uavdet_ros.nodes.common.clock import nanoseconds, steady_timer
 from uavdet_ros.nodes.common.playback_handshake import join_playback
 from uavdet_ros.nodes.common.runner import Finished, run_node
+from uavdet_ros.nodes.playback.demo_review import become_survey
 from uavdet_ros.nodes.playback.demo_score import score_line
 from uavdet_ros.nodes.playback.demo_video import DemoVideo
 from uavdet_ros.paths import share_dir
@@ -37,10 +39,11 @@ _SOURCE_HELP = (
 
 
 class Demo(Node):
-    def __init__(self, source_text: str, source: Source, scored: bool) -> None:
+    def __init__(self, source_text: str, source: Source, scored: bool, ended: Event) -> None:
+        """`ended` is set if the source is played to its end."""
         # A namespace of its own keeps these frames away from any detector already running.
         super().__init__("demo", namespace=f"/uavdet_demo_{os.getpid()}")
-        self._total = source.count
+        self._total, self._ended = source.count, ended
         self._video = DemoVideo(Path.cwd(), source.rate_hz or _STILLS_RATE_HZ)
         self._indices: dict[int, int] = {}  # of the frames played, by stamp
         self._arrivals_ns: list[int] = []
@@ -84,7 +87,9 @@ class Demo(Node):
             sys.exit(1)
 
     def _finish_with_launch(self) -> None:
-        if self._launch.poll() is not None or self._video.failed:
+        if self._launch.poll() == 0:
+            self._ended.set()
+        if self._launch.returncode is not None or self._video.failed:
             raise Finished
 
     def _on_labels(self, labels: LabelInfo) -> None:
@@ -123,7 +128,8 @@ class Demo(Node):
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="./run demo", description="Detect through ROS 2 and save an annotated video here."
+        prog="./run demo",
+        description="Detect through ROS 2, and save an annotated video and a review page here.",
     )
     parser.add_argument("source", metavar="SOURCE", nargs="?", help=_SOURCE_HELP)
     given = parser.parse_args().source
@@ -135,7 +141,13 @@ def main() -> None:
         next(iter(source))  # dropping the iterator frees a device for the file camera
     except UavdetError as error:
         sys.exit(str(error))
-    run_node(lambda: Demo(text, source, scored=given is None))
+    ended = Event()
+    try:
+        run_node(lambda: Demo(text, source, given is None, ended))
+    except SystemExit as stop:
+        if stop.code or source.live or not ended.is_set():
+            raise
+    become_survey(text)
 
 
 if __name__ == "__main__":
