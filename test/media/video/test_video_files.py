@@ -193,6 +193,19 @@ def test_metadata_may_hold_any_bytes(tmp_path, name):
     assert read(open_source(str(path))) == evenly(3)
 
 
+def test_a_damaged_frame_is_skipped_and_the_rest_keep_their_positions_and_times(tmp_path):
+    path = write_video(tmp_path / "a.avi", 10, **KINDS["mjpeg.avi"])
+    with av.open(str(path)) as file:
+        fifth = [bytes(packet) for packet in file.demux(video=0)][4]
+    path.write_bytes(path.read_bytes().replace(fifth, b"\1" * len(fifth)))
+    said = []
+    source = open_source(str(path), said.append)
+    assert read(source) == evenly(4) + evenly(10)[5:]
+    assert source.bad_frames == len(said) == 1 and "a.avi#4" in said[0]
+    assert read(source.frames_from(5)) == evenly(10)[5:]
+    assert read(source.frames_from(8)) == evenly(10)[8:]
+
+
 def noisy(count):
     noise = np.random.default_rng(0).integers(30, size=(count, HEIGHT, WIDTH, 3), dtype=np.uint8)
     return [numbered(number) + noise[number] for number in range(count)]
