@@ -1,30 +1,39 @@
+import itertools
 import json
+import lzma
 import os
+import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
+from labelled_sets import write_files
 
+from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.interrupts import Interrupted
+from uavdet_ros.perception.detections import Detections
+from uavdet_ros.perception.detector import Detector
+from uavdet_train.clock import Clock
 from uavdet_train.data.mix import Mix
 from uavdet_train.models.variants import build_network
 from uavdet_train.recipes import RECIPES, changed
-from uavdet_train.training.fit import CHECKPOINT, SCORED, WEIGHTS, Run, fit
+from uavdet_train.training.checkpoint import CHECKPOINT, Run
+from uavdet_train.training.fit import SCORED, WEIGHTS, fit
+from uavdet_train.training.learner import Learner
+from uavdet_train.training.loss import TERMS
 from uavdet_train.training.machine import Machine
 from uavdet_train.training.start import initialise
-from uavdet_train.weights import load_weights, mean_weights, read_tensors, write_tensors
+from uavdet_train.weights import load_weights, mean_weights, read_tensors
 
 pytestmark = pytest.mark.slow
 
 SMALL = ["crop=64", "batch=2", "input_size=320", "dropout=0.1"]
-RELEASED_FACTS = """variant class_names input_size training_data score_threshold epochs batch crop
-optimizer rate pretrained_rate final_rate momentum weight_decay warmup_share warmup_momentum
-warmup_bias_rate decay_share box_loss box_gain class_gain dfl_gain positives label_smoothing dropout
-zoom stretch balance mosaic mixup copy_paste closing_share seed minutes processes"""
 
 
 def train(run, prepare=lambda network: None):
@@ -37,6 +46,13 @@ def train(run, prepare=lambda network: None):
 def small_run(data, folder, recipe="uavdet", val=None, **options):
     chosen = changed(RECIPES[recipe], [*SMALL, "epochs=1"])
     return Run("uavdet-n", chosen, Mix.of(data, val), folder, validations=1, **options)
+
+
+def flock(folder, count):
+    files = {"classes.txt": "sheep"}
+    for number in range(count):
+        files |= {f"{number}.jpg": None, f"{number}.txt": "0 0.5 0.5 0.2 0.2"}
+    return read_labelled(write_files(folder / "flock", files))
 
 
 def command(data, folder, *extra):
@@ -75,7 +91,6 @@ def test_a_killed_run_resumes_exactly(sample_folder, tmp_path):
 def test_a_time_budget_ends_the_run_and_leaves_weights_scores_and_pictures(sample, tmp_path):
     assert train(small_run(sample, tmp_path, val=sample, minutes=0.005))
     last = json.loads((tmp_path / "history.json").read_text())[-1]
-    assert last["minutes"] >= 0.005
     assert 0 <= last["ap50"] <= 100
     assert load_weights(tmp_path / WEIGHTS)[1].class_names == sample.class_names
     for pattern in ("curves.png", "batch.jpg", "tensorboard/events*"):
@@ -127,17 +142,81 @@ def test_mined_false_alarms_steer_the_crops_and_outlast_a_pause(sample, tmp_path
     assert sum(on_objects) > 0.6 * len(on_objects)
 
 
-def test_a_checkpoint_of_release_0_1_resumes(sample, tmp_path):
-    run = small_run(sample, tmp_path, stretch_minutes=0)
-    train(run)
-    state, facts = read_tensors(tmp_path / CHECKPOINT, "checkpoint")
-    assert facts["run"]["training_data"] == f"{sample.name}, 6 images"
-    old = {
-        "run": {name: facts["run"][name] for name in RELEASED_FACTS.split()},
-        "at": {name: facts["at"][name] for name in ("step", "seconds", "history")},
-    }
-    write_tensors(tmp_path / CHECKPOINT, "checkpoint", state, old)
+def test_a_checkpoint_of_release_0_1_resumes(tmp_path):
+    # 0.1.0 wrote it after one of this run's three steps. To fit here, its tensors are all zeros.
+    stored = Path(__file__).with_name("checkpoint-0.1.0.safetensors.xz").read_bytes()
+    write_files(tmp_path / "run", {CHECKPOINT: lzma.decompress(stored)})
+    run = small_run(flock(tmp_path, 6), tmp_path / "run", stretch_minutes=0)
     assert [train(run) for _ in range(2)] == [False, True]
+    history = json.loads((tmp_path / "run/history.json").read_text())
+    assert [row["step"] for row in history] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_in_any_phase_keeps_the_run_which_then_ends_as_an_unbroken_one(
+    tmp_path, monkeypatch, number
+):
+    data = flock(tmp_path, 4)
+    whole, broken = (small_run(data, tmp_path / name, "anywhere", data) for name in ("1", "2"))
+    assert train(whole)
+    # In the first step, in the mining that follows it, and in the last scoring.
+    owner, name, nth = {
+        signal.SIGINT: (Learner, "step", 1),
+        signal.SIGTERM: (Detector, "detect", 6),
+        signal.SIGHUP: (Detector, "detect", 10),
+    }[number]
+    calls, method = itertools.count(1), getattr(owner, name)
+
+    def signalling(*arguments):
+        if next(calls) == nth:
+            signal.getsignal(number)(number, None)
+        return method(*arguments)
+
+    monkeypatch.setattr(owner, name, signalling)
+    before = signal.signal(number, signal.SIG_DFL)  # a test runner may ignore it
+    try:
+        with pytest.raises(Interrupted):
+            train(broken)
+    finally:
+        signal.signal(number, before)
+    assert load_weights(broken.folder / WEIGHTS)[1].class_names == ("sheep",)
+    assert train(broken)
+    assert_same_state(whole.folder, broken.folder)
+    assert "ap" in json.loads((broken.folder / "history.json").read_text())[-1]
+
+
+@pytest.mark.parametrize(("image_s", "scorings"), [(0.2, 2), (3, 1)])
+def test_every_phase_keeps_to_the_minutes_as_the_machine_slows(
+    tmp_path, monkeypatch, image_s, scorings
+):
+    now = [0.0]
+    for module in ("clock", "training.fit"):
+        monkeypatch.setattr(
+            f"uavdet_train.{module}.time", SimpleNamespace(monotonic=lambda: now[0])
+        )
+
+    def taking(seconds, work):
+        def timed(*arguments):
+            now[0] += seconds * (1 if now[0] < 30 else 1.5)
+            return work(*arguments)
+
+        return timed
+
+    nothing = SimpleNamespace(detections=Detections.empty())
+    monkeypatch.setattr(Detector, "detect", taking(image_s, lambda *_: nothing))
+    monkeypatch.setattr(Learner, "step", taking(2, lambda *_: torch.zeros(len(TERMS))))
+    data, said = flock(tmp_path, 100), []
+    run = replace(small_run(data, tmp_path / "run", "anywhere", data, minutes=2), validations=2)
+    clock = Clock(said.append, run.minutes)
+    now[0] += 10  # spent on starting
+    assert fit(run, build_network(run.variant, 1), Machine(torch.device("cpu")), clock)
+    assert 108 < now[0] <= 120
+    assert (
+        sum("ap" in row for row in json.loads((run.folder / "history.json").read_text()))
+        == scorings
+    )
+    phases = {"decoding", "mining", "training", "validating", "saving"}
+    assert phases <= {line.split()[0] for line in said}
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(sample, tmp_path):

@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from labelled_sets import write_files
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.matching import close_pairs
 from uavdet_ros.perception.detections import Detections
+from uavdet_train.clock import Phase
 from uavdet_train.data.mix import Example, Mix
 from uavdet_train.data.sources import read_mix
 from uavdet_train.training.machine import Machine
@@ -73,3 +75,18 @@ def test_a_real_teacher_labels_a_frame_once(sample, shipped_model, tmp_path, mon
     assert np.array_equal(teacher.teach(mix, 0.5).parts[0].examples[0].xyxy, first.xyxy)
     with pytest.raises(UavdetError, match="match none"):
         teacher.teach(Mix.of(replace(sample, class_names=tuple("abcdefghij"))), 0.5)
+
+
+def test_images_that_the_teacher_had_no_time_for_are_not_taken_as_empty(shipped_model, tmp_path):
+    teacher = Teacher(shipped_model.with_suffix(".safetensors"), Machine(torch.device("cpu")))
+    write_files(tmp_path, {"sea/a.jpg": None, "sea/b.jpg": None, "flock/classes.txt": "sheep\ncar"})
+    write_files(tmp_path / "flock", {"a.jpg": None, "b.jpg": None, "a.txt": "0 .5 .5 .2 .2"})
+    mix = read_mix([tmp_path / "flock", tmp_path / "sea"], teacher_classes=["car"])
+    flock = replace(mix.parts[0], known=np.array([True, False]))
+    said = []
+    taught_mix = teacher.teach(
+        replace(mix, parts=(flock, mix.parts[1])), 0.5, Phase(until=0), said.append
+    )
+    assert taught_mix.parts[0].known.tolist() == [True, False]
+    assert len({example.path for example in taught_mix.parts[1].examples}) == 1
+    assert said[1] == "sea: time to teach only 1 of 2 images"

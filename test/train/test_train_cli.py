@@ -4,9 +4,9 @@ import subprocess
 import pytest
 from labelled_sets import write_files
 
+from uavdet_ros.backends.choice import Choice, resolve
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.model.catalogue import find_model
-from uavdet_ros.model.model_file import ModelFile
 from uavdet_train.recipes import Recipe, changed
 from uavdet_train.weights import load_weights
 
@@ -37,7 +37,9 @@ def test_info_writes_a_variants_size(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_model_tuned_on_a_users_classes_is_installed_once(sample, tmp_path, monkeypatch):
+def test_a_model_tuned_on_a_users_classes_is_installed_once_by_its_own_name(
+    sample, tmp_path, monkeypatch
+):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
     data = tmp_path / "flock"
     for part in ("images", "labels"):
@@ -50,14 +52,19 @@ def test_a_model_tuned_on_a_users_classes_is_installed_once(sample, tmp_path, mo
 
     fitted = uavdet_train("fit", "uavdet-n", data, "--from=uavdet-n", f"--out={tmp_path}", *small)
     assert fitted.returncode == 0, fitted.stderr
-    exported = uavdet_train("export", tmp_path, data, "--install")
+    shipped = find_model("uavdet-n")
+    nameless = uavdet_train("export", tmp_path, data, "--install", "--force")
+    assert (nameless.returncode, "--name NAME" in nameless.stderr) == (1, True)
+    exported = uavdet_train("export", tmp_path, data, "--name=flock")
     assert exported.returncode == 0, exported.stderr
-    assert ModelFile.load(find_model("uavdet-n")).info.class_names == ("sheep", "chèvre")
+    info = resolve(Choice(variant="flock")).model.info
+    assert (info.variant, info.class_names) == ("flock", ("sheep", "chèvre"))
+    assert find_model("uavdet-n") == shipped
 
-    again = uavdet_train("export", tmp_path, data, "--install")
+    again = uavdet_train("export", tmp_path, data, "--name=flock")
     assert again.returncode == 1
     assert again.stderr.splitlines() == [
-        f"uavdet-train: {find_model('uavdet-n')} exists already; add --force to replace it"
+        f"uavdet-train: {find_model('flock')} exists already; add --force to replace it"
     ]
 
 

@@ -27,7 +27,8 @@ from uavdet_train import export as exporter
 from uavdet_train.data.mix import Mix
 from uavdet_train.models.variants import VARIANTS, build_network
 from uavdet_train.recipes import Recipe
-from uavdet_train.training.fit import WEIGHTS, Run, fit
+from uavdet_train.training.checkpoint import Run
+from uavdet_train.training.fit import WEIGHTS, fit
 from uavdet_train.training.machine import Machine
 from uavdet_train.training.validation import NMS_IOU, SCORING
 from uavdet_train.weights import load_weights

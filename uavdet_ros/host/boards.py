@@ -10,7 +10,7 @@ from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.files import atomic_path
 from uavdet_ros.host.power import budget_w, is_no_slower
 from uavdet_ros.host.system import Host
-from uavdet_ros.model.catalogue import VARIANTS
+from uavdet_ros.model.catalogue import model_names
 from uavdet_ros.paths import data_dir, share_dir
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, MIN_INPUT_SIZE
 
@@ -129,9 +129,9 @@ def _read(path: Path) -> Board:
     ):
         raise fault("needs up_to_watts in the form {15: {variants: [uavdet-n], input_size: 960}}")
     for each in (board, *map(board.within, board.up_to_watts)):
-        variants, size = each.variants, each.input_size
-        if not (isinstance(variants, list) and variants and all(v in VARIANTS for v in variants)):
-            raise fault(f"needs a list of variants from {', '.join(VARIANTS)}")
+        variants, size, names = each.variants, each.input_size, model_names()
+        if not (isinstance(variants, list) and variants and all(v in names for v in variants)):
+            raise fault(f"needs a list of variants from {', '.join(names)}")
         if not (isinstance(size, int) and MIN_INPUT_SIZE <= size <= MAX_INPUT_SIZE):
             raise fault(f"needs an input_size from {MIN_INPUT_SIZE} to {MAX_INPUT_SIZE}")
     if board.precision not in ("auto", *PRECISIONS):

@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +12,8 @@ from typer import Argument, Option, Typer
 from uavdet_ros.cli.console import run_app, say
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
+from uavdet_ros.media.outputs import check_output_file
+from uavdet_train.clock import Clock
 from uavdet_train.recipes import RECIPES, changed, find_recipe
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -52,7 +56,8 @@ def fit(
         Option("--from", help="Start from uavdet-n, a run, a weights file or a YOLOv8 .pt."),
     ] = None,
     minutes: Annotated[
-        float | None, Option(min=0.001, help="Train this long, in place of the recipe's epochs.")
+        float | None,
+        Option(min=0.001, help="End after this long, in place of the recipe's epochs."),
     ] = None,
     stretch_minutes: Annotated[
         float | None, Option(min=0, help="Pause after this long; the same command goes on.")
@@ -61,33 +66,43 @@ def fit(
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
 ) -> None:
     """Train a model. The same command again resumes from the last checkpoint."""
-    import torch
+    leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks
+    with Clock(say if leads else lambda _: None, minutes) as clock:
+        clock.begin("loading PyTorch")
+        import torch
 
-    from uavdet_train.data.sources import read_mix
-    from uavdet_train.models.variants import build_network
-    from uavdet_train.training import fit as loop
-    from uavdet_train.training.machine import joined_machine
-    from uavdet_train.training.start import find_weights, initialise
-    from uavdet_train.training.teacher import Teacher
+        from uavdet_train.data.sources import read_mix
+        from uavdet_train.models.variants import build_network
+        from uavdet_train.training import fit as loop
+        from uavdet_train.training.checkpoint import CHECKPOINT, Run, seconds_spent
+        from uavdet_train.training.journal import IMAGES
+        from uavdet_train.training.machine import joined_machine
+        from uavdet_train.training.pacing import TEACHING_SHARE
+        from uavdet_train.training.start import find_weights, initialise
+        from uavdet_train.training.teacher import Teacher
 
-    chosen = changed(find_recipe(recipe, variant, torch.cuda.is_available()), changes or [])
-    folder = out or Path("runs") / variant
-    stretch = math.inf if stretch_minutes is None else stretch_minutes
-    with joined_machine() as machine:
-        tell = say if machine.leads else lambda _: None
-        tutor = Teacher(find_weights(teacher), machine) if teacher else None
-        taught_classes = tutor.description.class_names if tutor else ()
-        mix = read_mix(data, empty or (), val, shares or (), renames or (), taught_classes, tell)
-        torch.manual_seed(chosen.seed)
-        network = build_network(variant, len(mix.class_names), chosen.dropout)
-        if not (folder / loop.CHECKPOINT).exists():
-            _refuse_existing(folder / loop.WEIGHTS, "give another --out")
-            tell(initialise(network, start, mix.class_names))
-        tell(f"classes: {', '.join(mix.class_names)}; {machine.device}")
-        mix = tutor.teach(mix, chosen.distil) if tutor else mix
-        run = loop.Run(variant, chosen, mix, folder, minutes, stretch, validations, compiled)
-        finished = loop.fit(run, network, machine)
-        tell(f"finished: {folder / loop.WEIGHTS}" if finished else "paused: repeat the command")
+        chosen = changed(find_recipe(recipe, variant, torch.cuda.is_available()), changes or [])
+        folder = out or Path("runs") / variant
+        stretch = math.inf if stretch_minutes is None else stretch_minutes
+        clock.earlier_s, is_new = seconds_spent(folder), not (folder / CHECKPOINT).exists()
+        with joined_machine() as machine:
+            tutor = Teacher(find_weights(teacher), machine) if teacher else None
+            taught = tutor.description.class_names if tutor else ()
+            mix = read_mix(data, empty or (), val, shares or (), renames or (), taught, clock)
+            for name in IMAGES:
+                check_output_file(folder / name, *mix.files())
+            torch.manual_seed(chosen.seed)
+            network = build_network(variant, len(mix.class_names), chosen.dropout)
+            if is_new:
+                _refuse_existing(folder / loop.WEIGHTS, "give another --out")
+                clock.say(initialise(network, start, mix.class_names, clock.begin))
+            clock.say(f"classes: {', '.join(mix.class_names)}; {machine.device}")
+            if tutor:
+                phase = clock.begin("teaching", TEACHING_SHARE * clock.left_s)
+                mix = tutor.teach(mix, chosen.distil, phase, clock.say)
+            run = Run(variant, chosen, mix, folder, minutes, stretch, validations, compiled)
+            done = loop.fit(run, network, machine, clock)
+        clock.say(f"finished: {folder / loop.WEIGHTS}" if done else "paused: repeat the command")
 
 
 @app.command()
@@ -114,7 +129,8 @@ def average(
                 f"{data} has the classes {mix.class_names}, not the weights' "
                 f"{description.class_names}; give the set and --rename that they were fitted with"
             )
-        scores, description = score_mix(network, description, mix)
+        with Clock(say) as clock:
+            scores, description = score_mix(network, description, mix, clock.begin("validating"))
         say("  ".join(f"{name} {value:.1f}" for name, value in scores.items()))
     save_weights(out, network, description)
     say(f"wrote {out}, with score threshold {description.score_threshold}")
@@ -124,26 +140,51 @@ def average(
 def export(
     weights: Annotated[str, Argument(help="A run's folder, a weights file or uavdet-n.")],
     data: Annotated[Path, Argument(help="A data set or pack to calibrate and score INT8 on.")],
-    out: Annotated[Path | None, Option(show_default="./VARIANT.onnx")] = None,
-    install: Annotated[bool, Option("--install", help="Write where variant:= looks.")] = False,
-    force: Annotated[bool, Option("--force", help="Replace an existing file.")] = False,
+    name: Annotated[
+        str | None, Option(help="Install the model under this name, for variant:=NAME.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="Write this file instead.", show_default="./VARIANT.onnx")
+    ] = None,
+    install: Annotated[
+        bool, Option("--install", help="Install under --name, or a variant that is not shipped.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Replace a file, or the shipped model that --name names.")
+    ] = False,
 ) -> None:
     """Write the model file, after checking it against PyTorch."""
-    from uavdet_ros.model.catalogue import VARIANTS, user_models_dir
+    from uavdet_ros.model import catalogue
+
+    if install and out:
+        raise UavdetError("--install writes where variant:= looks; leave out --install or --out")
+    if name is not None:
+        catalogue.check_name(name)
     from uavdet_train import export as exporter
     from uavdet_train.data.splits import train_and_val
+    from uavdet_train.training.checkpoint import is_unfinished
     from uavdet_train.training.start import find_weights
     from uavdet_train.weights import load_weights
 
-    network, description = load_weights(find_weights(weights))
-    if install and (out or description.variant not in VARIANTS):
-        raise UavdetError("--install takes a variant, and no --out; load other files with model:=")
-    path = out or (user_models_dir() if install else Path()) / f"{description.variant}.onnx"
+    source = find_weights(weights)
+    network, description = load_weights(source)
+    description = replace(description, variant=name or description.variant)
+    installing = install or bool(name and not out)
+    if installing:
+        path = catalogue.install_path(description.variant, over_shipped=bool(name and force))
+    else:
+        path = out or Path(f"{description.variant}.onnx")
     if not force:
         _refuse_existing(path, "add --force to replace it")
-    train, validation = train_and_val(data, None)
-    exporter.export(network, description, train, path, validation, say)
-    say(f"wrote {path}")
+    check_output_file(path, source, None if path.suffix == ".onnx" else data)
+    if is_unfinished(source.parent):
+        say(f"these weights are partial: repeat the `fit` of {source.parent} to finish it")
+    with Clock(say) as clock:
+        clock.begin(f"reading {data}")
+        train, validation = train_and_val(data, None)
+        clock.begin("exporting and calibrating")
+        exporter.export(network, description, train, path, validation, clock.say)
+    say(f"wrote {path}; launch it with " + (f"variant:={path.stem}" if installing else "model:="))
 
 
 @app.command()
@@ -155,6 +196,7 @@ def info(
     from uavdet_train.models.size import measure
     from uavdet_train.models.variants import build_network
 
+    check_output_file(json_file)
     size = measure(build_network(variant, classes=10))
     print(f"{variant}: {size.params_m:.2f} M parameters, {size.gflops:.1f} GFLOPs")
     if json_file:
@@ -182,11 +224,14 @@ def describe_data(
     if tile and not pack:
         raise UavdetError("--tile needs --pack, the folder to write the tiles to")
     if download:
-        download_visdrone(data)
+        with Clock(say) as clock:
+            download_visdrone(data, clock=clock)
     labelled = read_data(data, split)
     print(summarise(labelled))
     if pack:
-        write_pack(labelled, pack, tile)
+        with Clock(say) as clock:
+            clock.begin("packing")
+            write_pack(labelled, pack, tile)
         say(f"wrote {pack}")
 
 

@@ -1,5 +1,6 @@
 """Batches of crops, each a function of the seed and its step, so that a run resumes exactly."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from uavdet_train.clock import UNHURRIED, Phase
 from uavdet_train.data.class_names import as_table, matching
 from uavdet_train.data.crops import Cropper, pixel_window
-from uavdet_train.data.mix import Mix
+from uavdet_train.data.mix import Mix, Part
 from uavdet_train.data.store import ImageStore
 from uavdet_train.recipes import Recipe
 
@@ -33,15 +35,19 @@ class Batch(NamedTuple):
 class Batches(Dataset[Batch]):
     """Indexed by (step, closing)."""
 
-    def __init__(self, mix: Mix, recipe: Recipe, budget_bytes: int, rank: int = 0) -> None:
+    def __init__(
+        self, mix: Mix, recipe: Recipe, budget_bytes: int, rank: int = 0, phase: Phase = UNHURRIED
+    ) -> None:
         self._parts, self._recipe, self._rank = mix.parts, recipe, rank
         self._bounds = np.cumsum([part.share for part in mix.parts])[:-1]
         long_side = round(recipe.input_size * max(1.0, recipe.zoom[1]))
-        stores = {}
+        stores: dict[Part, ImageStore] = {}
         # Memory goes first to the sets whose images are used most often.
         for part in sorted(mix.parts, key=lambda part: len(part.examples) / part.share):
-            stores[part] = ImageStore(part.examples, long_side, budget_bytes)
-            budget_bytes -= stores[part].held_bytes
+            stores[part] = ImageStore(
+                part.examples, long_side, budget_bytes, phase, len(mix.parts) - len(stores)
+            )
+            budget_bytes -= stores[part].reserved_bytes
         person = as_table([matching("person", mix.class_names)], mix.class_names)[0]
         self.croppers = [
             Cropper(part, stores[part], recipe, person.astype(np.float32)) for part in mix.parts
@@ -80,4 +86,5 @@ class Batches(Dataset[Batch]):
             num_workers=workers,
             pin_memory=pin,
             multiprocessing_context=context,
+            worker_init_fn=lambda _: os.setpgrp(),  # so that a terminal's signal spares them
         )

@@ -1,6 +1,7 @@
 """The sets that a run trains on, with their labels put in terms of the model's classes."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -78,6 +79,10 @@ class Mix:
 
     def __len__(self) -> int:
         return sum(len(part.examples) for part in self.parts)
+
+    def files(self) -> list[Path]:
+        sets = [part.examples + (part.val.images if part.val else ()) for part in self.parts]
+        return [image.path for images in sets for image in images]
 
     def describe(self) -> str:
         """What the model file records as its training data."""

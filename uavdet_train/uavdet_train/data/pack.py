@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
@@ -26,7 +27,14 @@ def write_pack(data: LabelledSet, folder: Path, tile: int | None = None) -> None
     """Write `data` to a new folder: shrunk, or cut into overlapping tiles at its own scale."""
     if folder.exists():
         raise UavdetError(f"{folder} exists already; name a new folder for the pack")
-    folder.mkdir(parents=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        (unfinished := Path(scratch, "pack")).mkdir()
+        _fill(unfinished, data, tile)
+        unfinished.rename(folder)
+
+
+def _fill(folder: Path, data: LabelledSet, tile: int | None) -> None:
     quality = TILE_QUALITY if tile else QUALITY
 
     def write(number: int, image: LabelledImage) -> list[dict[str, object]]:

@@ -1,17 +1,20 @@
 """From the paths and options of `fit` to a mix."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.datasets.readers import NotLabelled
 from uavdet_ros.errors import UavdetError
+from uavdet_train.clock import Clock
 from uavdet_train.data.class_names import correspond, parse_renames
 from uavdet_train.data.frames import read_frames
 from uavdet_train.data.mix import Kind, Mix, Part
 from uavdet_train.data.splits import train_and_val
+
+_PROBLEMS_SHOWN = 5
 
 
 def read_mix(
@@ -21,11 +24,14 @@ def read_mix(
     shares: Sequence[str] = (),
     renames: Sequence[str] = (),
     teacher_classes: Sequence[str] = (),
-    tell: Callable[[str], None] = lambda _: None,
+    clock: Clock | None = None,
 ) -> Mix:
     """`val` goes with the first set. Unlabelled frames need a teacher, given by its classes."""
     sets: list[tuple[Kind, LabelledSet, LabelledSet | None]] = []
+    clock = clock or Clock()
+    tell = clock.say
     for path in data:
+        clock.begin(f"reading {path}")
         try:
             sets.append(("labelled", *train_and_val(path, None if sets else val)))
         except NotLabelled as error:
@@ -35,7 +41,9 @@ def read_mix(
                 hint = "frames with no labels need --teacher, or --empty if nothing is in them"
                 raise UavdetError(f"{error}; {hint}") from error
             sets.append(("unlabelled", read_frames(path), None))
-    sets += [("empty", read_frames(path), None) for path in empty]
+    for path in empty:
+        clock.begin(f"reading {path}")
+        sets.append(("empty", read_frames(path), None))
     # Sets go by the last part of their path, or by all of it where two end alike.
     paths = [*data, *empty]
     ends = [path.absolute().name for path in paths]
@@ -64,8 +72,9 @@ def read_mix(
         for name, row in zip(train.class_names, part.meanings, strict=True):
             if (meant := [n for n, m in zip(class_names, row, strict=True) if m]) != [name]:
                 tell(f"  {name} is {' or '.join(meant) or 'ignored'}")
-        if train.problems:
-            tell(f"  {len(train.problems)} bad labels are left out; `uavdet-train data` lists them")
+        if problems := list(dict.fromkeys(train.problems + (held_out or train).problems)):
+            tell(f"  {len(problems)} bad labels are left out; `uavdet-train data` lists a split's")
+            tell("\n".join(f"    {problem}" for problem in problems[:_PROBLEMS_SHOWN]))
     shared = (replace(part, share=share) for part, share in zip(parts, fractions, strict=True))
     return Mix(class_names, tuple(shared))
 

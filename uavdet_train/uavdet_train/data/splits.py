@@ -77,4 +77,6 @@ def train_and_val(path: Path, val_path: Path | None) -> tuple[LabelledSet, Label
         train, val = hold_out(train)
     if val.class_names != train.class_names:
         val = _in_classes(val, train.class_names)
-    return train, val if any(len(image.classes) for image in val.images) else None
+    if any(len(image.classes) for image in val.images):
+        return train, val
+    return replace(train, problems=tuple(dict.fromkeys(train.problems + val.problems))), None

@@ -1,5 +1,6 @@
 """The training images, decoded once and held in memory as far as they fit."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from uavdet_ros.datasets.labelled import LabelledImage
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.image_files import read_image
 from uavdet_ros.perception.frame import BadFrame
+from uavdet_train.clock import UNHURRIED, Phase
 
 PACKED_SUFFIX = ".avif"
 
@@ -38,24 +40,47 @@ def is_grey(rgb: NDArray[np.uint8]) -> bool:
 class ImageStore:
     """Pixels by image number: (H, W) if grey, or else RGB.
 
-    Images past the memory budget are decoded on every use.
+    Images past the memory budget are decoded on every use. Those that `phase` has no time for
+    are kept from their first use.
     """
 
-    def __init__(self, images: Sequence[LabelledImage], long_side: int, budget_bytes: int) -> None:
+    def __init__(
+        self,
+        images: Sequence[LabelledImage],
+        long_side: int,
+        budget_bytes: int,
+        phase: Phase = UNHURRIED,
+        parts_left: int = 1,
+    ) -> None:
         self._images, self._long_side = images, long_side
-        self._held: list[NDArray[np.uint8]] = []
-        self.held_bytes = 0
-        with ThreadPoolExecutor() as pool:
-            for pixels in pool.map(self._load, range(len(images) if budget_bytes else 0)):
-                if self.held_bytes + pixels.nbytes > budget_bytes:
-                    pool.shutdown(cancel_futures=True)
+        self._held: dict[int, NDArray[np.uint8]] = {}
+        self._free_bytes, self._owner = budget_bytes, os.getpid()
+        numbers = range(len(images) if budget_bytes > 0 else 0)
+        pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        try:
+            decoded = pool.map(self._load, numbers)
+            for number in phase.over(numbers, parts_left):
+                if not self._hold(number, next(decoded)):
                     break
-                self._held.append(pixels)
-                self.held_bytes += pixels.nbytes
+        finally:
+            pool.shutdown(cancel_futures=True)
+        used = budget_bytes - self._free_bytes
+        self.reserved_bytes = min(budget_bytes, used * len(images) // max(1, len(self._held)))
+        self._free_bytes = self.reserved_bytes - used
+
+    def _hold(self, number: int, pixels: NDArray[np.uint8]) -> bool:
+        # What a forked worker kept would not be shared with the others.
+        if pixels.nbytes > self._free_bytes or os.getpid() != self._owner:
+            return False
+        self._held[number] = pixels
+        self._free_bytes -= pixels.nbytes
+        return True
 
     def _load(self, number: int) -> NDArray[np.uint8]:
         pixels = load_rgb(self._images[number], self._long_side)
         return pixels[..., 0].copy() if is_grey(pixels) else pixels
 
     def pixels(self, number: int) -> NDArray[np.uint8]:
-        return self._held[number] if number < len(self._held) else self._load(number)
+        if (pixels := self._held.get(number)) is None:
+            self._hold(number, pixels := self._load(number))
+        return pixels

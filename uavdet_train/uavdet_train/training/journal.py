@@ -1,15 +1,14 @@
-"""What a run shows and records: a progress bar, TensorBoard, curves and a sample batch."""
+"""What a run shows and records: its figures, TensorBoard, curves and a sample batch."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
-from rich.progress import Progress, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
-from uavdet_ros.cli.console import console
 from uavdet_ros.files import atomic_path
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.drawing import draw_detections
@@ -17,29 +16,23 @@ from uavdet_train.data.batches import MASK_STRIDE, Batch
 from uavdet_train.training.loss import TERMS
 
 Row = dict[str, float]
+IMAGES = _CURVES, _BATCH = "curves.png", "batch.jpg"
 
 
 class Journal:
     """`history` has a row for each report, and is kept in the checkpoint."""
 
-    def __init__(self, folder: Path, history: list[Row], step: int) -> None:
-        self._folder, self._history = folder, history
+    def __init__(
+        self, folder: Path, history: list[Row], step: int, say: Callable[[str], None]
+    ) -> None:
+        self._folder, self._history, self._say = folder, history, say
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
-        self._console = console(stderr=True)
-        columns = [*Progress.get_default_columns()[1:], TextColumn("{task.description}")]
-        self._bar = Progress(*columns, console=self._console, transient=True)
-        self._task = self._bar.add_task("", total=1.0)
-        self._bar.start()
-
-    def advance(self, progress: float, step: int) -> None:
-        self._bar.update(self._task, completed=progress, description=f"step {step}")
 
     def record(self, row: Row) -> None:
         self._history.append(row)
         for name, value in row.items():
             self._board.add_scalar(name, value, int(row["step"]))
-        line = "  ".join(f"{name} {round(value, 3)}" for name, value in row.items())
-        self._console.print(line, soft_wrap=True)
+        self._say("  ".join(f"{name} {round(value, 3)}" for name, value in row.items()))
 
     def write_curves(self) -> None:
         with atomic_path(self._folder / "history.json") as path:
@@ -52,7 +45,7 @@ class Journal:
                 axes.plot([r["epoch"] for r in rows], [r[name] for r in rows], ".-", label=name)
             axes.set(xlabel="epoch", title=title)
             axes.legend()
-        with atomic_path(self._folder / "curves.png") as path:
+        with atomic_path(self._folder / _CURVES) as path:
             figure.savefig(path)
 
     def draw_batch(self, batch: Batch, class_names: tuple[str, ...]) -> None:
@@ -67,9 +60,8 @@ class Journal:
             truth = Detections(xyxy.numpy(), np.ones(len(xyxy), np.float32), classes.int().numpy())
             draw_detections(bgr, truth, class_names)
             pictures.append(bgr)
-        with atomic_path(self._folder / "batch.jpg") as path:
+        with atomic_path(self._folder / _BATCH) as path:
             path.write_bytes(cv2.imencode(".jpg", np.hstack(pictures))[1].tobytes())
 
     def close(self) -> None:
-        self._bar.stop()
         self._board.close()

@@ -5,6 +5,7 @@ import numpy as np
 from uavdet_ros.evaluation.matching import overlaps
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.frame import Frame
+from uavdet_train.clock import UNHURRIED, Phase
 from uavdet_train.data.aims import FalseAlarm
 from uavdet_train.data.mix import Mix
 from uavdet_train.data.store import load_rgb
@@ -18,7 +19,7 @@ SUSPICIOUS = Settings(score_threshold=0.2)
 
 
 def false_alarms(
-    network: Network, description: Description, mix: Mix, seed: int
+    network: Network, description: Description, mix: Mix, seed: int, phase: Phase = UNHURRIED
 ) -> list[list[FalseAlarm]]:
     """For each set, the surest boxes that touch no label, in a random sample of its images.
 
@@ -26,10 +27,11 @@ def false_alarms(
     """
     detector, rng = detector_of(network, description), np.random.default_rng(seed)
     alarms: list[list[FalseAlarm]] = [[] for _ in mix.parts]
-    for part, places in zip(mix.parts, alarms, strict=True):
+    for done, (part, places) in enumerate(zip(mix.parts, alarms, strict=True)):
         if part.kind == "unlabelled":
             continue
-        for number in rng.permutation(len(part.examples))[: -(-IMAGES // len(mix.parts))].tolist():
+        numbers = rng.permutation(len(part.examples))[: -(-IMAGES // len(mix.parts))].tolist()
+        for number in phase.over(numbers, len(mix.parts) - done):
             image = part.examples[number]
             pixels = load_rgb(image, description.input_size)
             found = detector.detect(Frame(pixels, "rgb"), SUSPICIOUS).detections

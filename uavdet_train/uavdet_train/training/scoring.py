@@ -10,6 +10,7 @@ from uavdet_ros.evaluation.metrics import Scores, score
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.nms import suppress
+from uavdet_train.clock import UNHURRIED, Phase
 from uavdet_train.data.mix import Mix
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.network import Network
@@ -18,11 +19,11 @@ from uavdet_train.weights import Description
 
 
 def score_mix(
-    network: Network, description: Description, mix: Mix
+    network: Network, description: Description, mix: Mix, phase: Phase = UNHURRIED
 ) -> tuple[dict[str, float], Description]:
     """Return AP50 and AP, weighted by the sets' shares, and the first scored set's threshold."""
     scored = {
-        part: _score(network, description, part.val, part.meanings)
+        part: _score(network, description, part.val, part.meanings, phase)
         for part in mix.parts
         if part.val and any(part.meanings[image.classes].any() for image in part.val.images)
     }
@@ -36,11 +37,15 @@ def score_mix(
 
 
 def _score(
-    network: Network, description: Description, data: LabelledSet, meanings: NDArray[np.bool_]
+    network: Network,
+    description: Description,
+    data: LabelledSet,
+    meanings: NDArray[np.bool_],
+    phase: Phase,
 ) -> Scores:
     """Classes that the set or the model does not tell apart are scored as one."""
     if np.array_equal(meanings, np.eye(len(description.class_names))):
-        return validate(network, description, data)
+        return validate(network, description, data, phase)
     # Each group goes by the first of the model's classes in it; -1 is a class left out.
     found_as = np.where(meanings.any(0), np.arange(meanings.shape[1]), -1)
     for row in meanings[meanings.any(1)]:
@@ -48,7 +53,7 @@ def _score(
     true_as = np.where(meanings.any(1), found_as[meanings.argmax(1)], -1).astype(np.int32)
 
     detector, truths, detections = detector_of(network, description), [], []
-    for image in data.images:
+    for image in phase.over(data.images):
         classes = true_as[image.classes]
         kept = classes >= 0
         truths.append(

@@ -1,6 +1,6 @@
 """The weights that a new run starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from uavdet_ros.errors import UavdetError
@@ -10,11 +10,17 @@ from uavdet_train.models.uavdet import ImageNetBackbone
 from uavdet_train.weights import warm_start
 
 
-def initialise(network: Network, start: str | None, class_names: Sequence[str] = ()) -> str:
+def initialise(
+    network: Network,
+    start: str | None,
+    class_names: Sequence[str] = (),
+    begin: Callable[[str], object] = lambda _: None,
+) -> str:
     """Load a shipped variant, our weights or an Ultralytics checkpoint, and say what loaded."""
     if start is None:
         if not isinstance(network.backbone, ImageNetBackbone):
             return "started from random weights"
+        begin(f"downloading the ImageNet weights of {network.backbone.name}, unless cached")
         try:
             network.backbone.load_imagenet()
         except OSError as error:
@@ -23,6 +29,7 @@ def initialise(network: Network, start: str | None, class_names: Sequence[str] =
                 "connect to huggingface.co once, or give --from uavdet-n"
             ) from error
         return f"started from the ImageNet weights of {network.backbone.name}"
+    begin(f"loading {start}")
     if start.endswith(".pt"):
         from uavdet_train.models.ultralytics_weights import load_ultralytics
 

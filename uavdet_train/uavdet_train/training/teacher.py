@@ -1,16 +1,15 @@
 """Distillation: what a stronger model sees in the training images, computed once and cached."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from rich.progress import track
 
-from uavdet_ros.cli.console import console
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.evaluation.matching import areas, overlaps
 from uavdet_ros.files import atomic_path
@@ -19,6 +18,7 @@ from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Settings
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.nms import suppress
+from uavdet_train.clock import UNHURRIED, Phase
 from uavdet_train.data.class_names import as_table, matching
 from uavdet_train.data.mix import Example, Mix, Part
 from uavdet_train.data.store import load_rgb
@@ -100,7 +100,13 @@ class Teacher:
         self._detectors = [detector_of(network, self.description, zoom) for zoom, _ in VIEWS]
         self._key = hashlib.sha256(weights.read_bytes() + repr((VIEWS, FAINT)).encode())
 
-    def teach(self, mix: Mix, distil: float) -> Mix:
+    def teach(
+        self,
+        mix: Mix,
+        distil: float,
+        phase: Phase = UNHURRIED,
+        tell: Callable[[str], None] = lambda _: None,
+    ) -> Mix:
         """Sets with nothing in them need no teacher, nor, if `distil` is 0, do labelled ones."""
         own = self.description.class_names
         meanings = as_table([matching(name, mix.class_names) for name in own], mix.class_names)
@@ -110,26 +116,44 @@ class Teacher:
                 f"({', '.join(mix.class_names)}); pair them with --rename, or give another teacher"
             )
         kinds = ("unlabelled", "labelled") if distil else ("unlabelled",)
-        parts = [self._teach(p, meanings, distil) if p.kind in kinds else p for p in mix.parts]
+        parts = list(mix.parts)
+        # Unlabelled sets go last, and so get the time that the others leave.
+        numbers = [n for kind in kinds[::-1] for n, p in enumerate(parts) if p.kind == kind]
+        for done, number in enumerate(numbers):
+            part = parts[number]
+            seen = self._see(part, meanings, phase, len(numbers) - done)
+            if len(seen) < len(part.examples):
+                tell(f"{part.name}: time to teach only {len(seen)} of {len(part.examples)} images")
+            parts[number] = self._taught(part, seen, meanings.any(0), distil)
         return Mix(mix.class_names, tuple(parts), self.description.variant)
 
-    def _teach(self, part: Part, meanings: NDArray[np.bool_], distil: float) -> Part:
-        machine, threshold = self._machine, self.description.score_threshold
+    def _see(
+        self, part: Part, meanings: NDArray[np.bool_], phase: Phase, parts_left: int
+    ) -> dict[int, Floats]:
+        """By image number, its objects scored in the model's classes."""
         # Processes start at different images, and find each other's work in the cache.
-        first = machine.rank * len(part.examples) // machine.processes
-        examples = list(part.examples)
-        for number in track(
-            np.roll(range(len(examples)), -first).tolist(),
-            "teaching",
-            console=console(stderr=True),
-            transient=True,
-            disable=not machine.leads,
-        ):
-            objects = self._objects(examples[number])
-            scores = (objects[:, 4:, None] * meanings).max(1)
-            objects = np.hstack([objects[:, :4], scores])
-            examples[number] = taught(examples[number], objects, part.known, threshold, distil)
-        return replace(part, examples=tuple(examples), known=part.known | meanings.any(0))
+        first = self._machine.rank * len(part.examples) // self._machine.processes
+        order = np.roll(np.random.default_rng(0).permutation(len(part.examples)), -first)
+        seen = {}
+        for number in phase.over(order.tolist(), parts_left):
+            objects = self._objects(part.examples[number])
+            seen[number] = np.hstack([objects[:, :4], (objects[:, 4:, None] * meanings).max(1)])
+        return seen
+
+    def _taught(
+        self, part: Part, seen: dict[int, Floats], classes: NDArray[np.bool_], distil: float
+    ) -> Part:
+        """An image that the teacher had no time for must not pass for one with nothing in it."""
+        examples, threshold = list(part.examples), self.description.score_threshold
+        adds_classes = part.kind == "unlabelled" or len(seen) == len(examples)
+        labelled = part.known if adds_classes else np.ones_like(part.known)
+        for number, objects in seen.items():
+            examples[number] = taught(examples[number], objects, labelled, threshold, distil)
+        if part.kind == "unlabelled":
+            others = cycle(seen)
+            examples = [examples[n if n in seen else next(others)] for n in range(len(examples))]
+        known = part.known | classes if adds_classes else part.known
+        return replace(part, examples=tuple(examples), known=known)
 
     def _objects(self, image: Example) -> Floats:
         key = self._key.copy()

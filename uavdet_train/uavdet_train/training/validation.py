@@ -11,6 +11,7 @@ from uavdet_ros.perception.decoding import Head
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.model_info import ModelInfo
+from uavdet_train.clock import UNHURRIED, Phase
 from uavdet_train.data.crops import PAD_VALUE
 from uavdet_train.data.store import load_rgb
 from uavdet_train.models.deployed import to_unit_range
@@ -71,8 +72,10 @@ def detector_of(network: Network, description: Description, zoom: float = 1) -> 
     return Detector(TorchBackend(network), info, size, overview_backend=TorchBackend(network))
 
 
-def validate(network: Network, description: Description, data: LabelledSet) -> Scores:
+def validate(
+    network: Network, description: Description, data: LabelledSet, phase: Phase = UNHURRIED
+) -> Scores:
     detector = detector_of(network, description)
-    frames = (Frame(load_rgb(image), "rgb") for image in data.images)
+    frames = (Frame(load_rgb(image), "rgb") for image in phase.over(data.images))
     found = [detector.detect(frame, SCORING).detections for frame in frames]
     return score(data.images, found, data.class_names)
