@@ -135,7 +135,7 @@ def read(name: str, places: Sequence[Path], known: Classes, problems: list[str])
     ]
     pairs: dict[Path, Path] = {}
     unmatched = [file for t in trees for file in files_below(_label_folder(t.absolute()), TEXT)]
-    matched = set()
+    matched: set[Path] = set()
     for folder in dict.fromkeys(file.absolute().parent for file in files):
         images, mirror = list_files(folder, IMAGE_SUFFIXES), _label_folder(folder)
         for place in dict.fromkeys((folder, mirror)):
