@@ -179,7 +179,7 @@ EXPORTS = {
         {"x": 30, "y": 10, "width": 15, "height": 40, "rotation": 90, "rectanglelabels": ["car"]}
     ),
     "label studio polygon": studio(
-        {"points": [[10, 10], [30, 20], [15, 40]], "polygonlabels": ["car"]}
+        {"points": [[10, 10], [30, 20], [15, 40]], "polygonlabels": [" car "]}
     ),
 }
 
@@ -258,6 +258,8 @@ def test_scored_predictions_are_not_truth(tmp_path, kind):
         ({"annotations/instances_train.json": coco("a.jpg"), "images/val/a.jpg": None}, "none of"),
         ({**yolo(CAR), "data.yaml": f"{NAMES}train: train/images"}, "train/images does not exist"),
         ({"classes.txt": "a\nb", "labels/a.txt": CAR}, "has no images; export them too"),
+        ({"classes.txt": "", "a.jpg": None, "a.txt": CAR}, "classes.txt is empty"),
+        (coco_set(categories=[{"id": 1, "name": None}]), "cannot be named None"),
         (yolo(f"{CAR} 0.83 1"), "a triangle, or a box with a score"),
         (yolo(f"{CAR} 0.5 0.5", "kpt_shape: [2, 3]"), "6 values of `kpt_shape`"),
         (coco_set(bbox=[20, 10, 40, 30, 0.5]), "a rotation"),

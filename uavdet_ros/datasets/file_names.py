@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.image_files import list_files
+from uavdet_ros.media.image_files import is_hidden
 
 SPLITS = {
     "val": ("val", "valid", "validation"),
@@ -26,16 +26,6 @@ def names_split(name: str, split: str | None = None) -> bool:
         return any(words.intersection(each) for each in SPLITS.values())
     same = next((each for each in SPLITS.values() if split.lower() in each), (split.lower(),))
     return name == split or bool(words.intersection(same))
-
-
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def files_below(folder: Path, suffixes: frozenset[str]) -> list[Path]:
-    """The files at any depth, none of them in a hidden folder."""
-    found = list_files(folder, suffixes, recursive=True)
-    return [file for file in found if not any(map(is_hidden, file.relative_to(folder).parts))]
 
 
 def child(folder: Path, name: str) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uavdet_ros.datasets.file_names import SPLITS, child, files_below, names_split
+from uavdet_ros.datasets.file_names import SPLITS, child, names_split
 from uavdet_ros.datasets.formats import cvat, dota, json_files, visdrone, voc, yolo
 from uavdet_ros.datasets.formats.rows import TEXT, paired, read_images
 from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
@@ -82,7 +82,7 @@ def _read_folder(folder: Path, split: str) -> LabelledSet | None:
         return cvat.read(xml, split)
     if labels.is_dir():
         place = _split_of(_children(images), split) or images
-        if not files_below(place, IMAGE_SUFFIXES):
+        if not list_files(place, IMAGE_SUFFIXES, recursive=True):
             raise UavdetError(f"{labels} has no images; export them too, or put them in {place}")
         return yolo.read(name, [place], yolo.classes(labels), problems)
     if yolo.names_file_in(folder) and (stills := list_files(folder, IMAGE_SUFFIXES)):

@@ -12,6 +12,7 @@ from uavdet_ros.datasets.formats.rows import (
     check_count,
     check_unscored,
     checked,
+    class_name,
     labelled_image,
     named_image,
     note,
@@ -48,7 +49,7 @@ def read(file: Path, content: dict[str, Any]) -> LabelledSet:
         stated = [entry.get(side) for side in ("width", "height")]
         if found := named_image(finder, file, name, stated, problems):
             images.append(replace(labelled_image(*found, rows[entry["id"]]), coco_id=entry["id"]))
-    class_names = tuple(" ".join(str(category["name"]).split()) for category in categories)
+    class_names = tuple(class_name(category["name"]) for category in categories)
     return LabelledSet(file.stem, class_names, tuple(images), tuple(problems), tuple(indices))
 
 

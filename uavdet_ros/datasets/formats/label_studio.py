@@ -9,6 +9,7 @@ from uavdet_ros.datasets.formats.rows import (
     around,
     check_count,
     checked,
+    class_name,
     labelled_image,
     note,
     numbers,
@@ -67,7 +68,7 @@ def _image_name(data: dict[str, Any]) -> str:
 
 
 def _names(result: dict[str, Any]) -> list[str]:
-    return [str(name) for key in _LABELS for name in result["value"].get(key, ())]
+    return [class_name(name) for key in _LABELS for name in result["value"].get(key, ())]
 
 
 def _view_fault(result: dict[str, Any], size: tuple[int, int]) -> str | None:

@@ -96,6 +96,14 @@ def numbers(fields: Sequence[str | float]) -> list[float]:
     return values
 
 
+def class_name(written: object) -> str:
+    """On one line, with no spaces around it. Raises ValueError if it is no name."""
+    name = "" if written is None else " ".join(str(written).split())
+    if not name or "\0" in name:
+        raise ValueError(f"a class cannot be named {written!r}")
+    return name
+
+
 def around(points: Sequence[float], class_index: int) -> Row:
     """The upright box around a polygon given as x1, y1, x2, y2, ..."""
     xs, ys = points[0::2], points[1::2]

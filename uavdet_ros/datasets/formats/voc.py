@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from uavdet_ros.datasets.file_names import child, files_below, pair, path_parts
+from uavdet_ros.datasets.file_names import child, pair, path_parts
 from uavdet_ros.datasets.formats.rows import (
     TEXT,
     Row,
@@ -37,7 +37,7 @@ class _Parsed(NamedTuple):
 def _files(folder: Path, places: tuple[str, ...], suffixes: frozenset[str]) -> dict[Path, str]:
     """The files of the first of these sub-folders that has any, or of the folder, with names."""
     for place in (child(folder, place) for place in places):
-        if files := files_below(place, suffixes):
+        if files := list_files(place, suffixes, recursive=True):
             return {file: str(file.relative_to(place).with_suffix("")) for file in files}
     return {file: file.stem for file in list_files(folder, suffixes)}
 

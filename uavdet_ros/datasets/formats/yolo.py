@@ -11,8 +11,6 @@ import yaml
 from uavdet_ros.datasets.file_names import (
     Finder,
     child,
-    files_below,
-    is_hidden,
     names_split,
     pair,
     path_parts,
@@ -21,7 +19,7 @@ from uavdet_ros.datasets.formats.rows import TEXT, ParseRow, numbered_lines, rea
 from uavdet_ros.datasets.formats.yolo_rows import row_parser
 from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, list_files
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_hidden, list_files
 
 DESCRIPTIONS = frozenset({".yaml", ".yml", ".data"})
 NAMES_FILE = "classes.txt"
@@ -79,6 +77,8 @@ def _described_classes(file: Path) -> Classes:
 def _listed_classes(file: Path) -> Classes:
     """Label Studio numbers its classes in `notes.json`, and not always by their lines."""
     names = tuple(line for _, line in numbered_lines(file))
+    if not names:
+        raise UavdetError(f"{file} is empty; list the classes in it, one on each line")
     class_ids: Sequence[int] = range(len(names))
     notes = file.with_name("notes.json")
     if notes.is_file() and '"categories"' in (text := read_text(notes)):
@@ -131,10 +131,16 @@ def read(name: str, places: Sequence[Path], known: Classes, problems: list[str])
     files = [
         file
         for place in places
-        for file in (files_below(place, IMAGE_SUFFIXES) if place in trees else [place])
+        for file in (
+            list_files(place, IMAGE_SUFFIXES, recursive=True) if place in trees else [place]
+        )
     ]
     pairs: dict[Path, Path] = {}
-    unmatched = [file for t in trees for file in files_below(_label_folder(t.absolute()), TEXT)]
+    unmatched = [
+        file
+        for t in trees
+        for file in list_files(_label_folder(t.absolute()), TEXT, recursive=True)
+    ]
     matched: set[Path] = set()
     for folder in dict.fromkeys(file.absolute().parent for file in files):
         images, mirror = list_files(folder, IMAGE_SUFFIXES), _label_folder(folder)
