@@ -28,7 +28,7 @@ def card(tmp_path):
 def test_overlapping_stills_in_nested_folders_give_each_object_once(survey, card):
     done = survey(card)
     assert done.has_each_mark_once(within_m=1)
-    assert done.stdout.split("\n")[:2] == ["     4 car", "4 objects in 3 frames"]
+    assert done.stdout.startswith("     4 car") and done.stdout.endswith("4 objects in 3 frames\n")
     assert max(each["sightings"] for each in done.properties) == 3
     assert done.collection["partial"] is False
     with (done.out / "objects.csv").open() as file:

@@ -78,7 +78,7 @@ def survey(
     from uavdet_ros.survey.results import check_folder
     from uavdet_ros.survey.run import Survey
 
-    listed = list_sources(sources, warn=say)
+    listed = list_sources(sources, [terrain], say)  # which is often a TIFF beside the stills
     if any(each.live for each in listed):
         raise UavdetError("a survey reads files, not cameras or streams; record the flight first")
     plan = resolve(choice)
@@ -140,8 +140,9 @@ def _show_progress(steps: Iterable["Progress"], stop: Stop) -> None:
 def _print_counts(objects: Sequence["FoundObject"], run: "Survey") -> None:
     from uavdet_ros.objects.exports.fields import as_text
 
+    once = Counter(found.class_name for found in objects if found.sightings == 1)
     for name, count in Counter(found.class_name for found in objects).most_common():
-        print(f"{count:6} {as_text(name)}")
+        print(f"{count:6} {as_text(name)}" + f" ({once[name]} seen once)" * (name in once))
     unplaced = sum(found.latitude is None for found in objects)
     print(
         f"{len(objects)} object{'s' * (len(objects) != 1)} in {run.frames} "
