@@ -1,11 +1,15 @@
 import csv
+import json
 
 import numpy as np
+import pymap3d
 import pytest
-from ground_scenes import geodetic
+from ground_scenes import geodetic, write_terrain
 from marked_ground import MARKS, photograph, sideways_flight, view_from
 from tagged_footage import DJI, write_still
+from typer.main import get_command
 
+from uavdet_ros.cli.main import app
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.survey.journal import Journal
 
@@ -77,6 +81,14 @@ def test_bad_files_are_named_and_the_rest_are_surveyed(survey, card):
         assert name in done.stderr and name in " ".join(done.collection["notes"])
 
 
+@pytest.mark.workstation
+def test_a_terrain_beside_the_stills_is_not_taken_for_one(survey, card):
+    terrain = write_terrain(card / "dsm.tif", heights=lambda east, _: 0 * east)
+    done = survey(card, "--terrain", terrain, "--take-off", "47,8")
+    assert done.has_each_mark_once(within_m=1)
+    assert "in 3 frames" in done.stdout and not done.collection["notes"]
+
+
 def test_earlier_work_serves_only_the_same_file_and_detector(survey, card):
     survey(card)
     assert "from an earlier run" not in survey(card, "--score", 0.5).stdout
@@ -109,3 +121,17 @@ def test_a_bad_option_is_refused_before_anything_is_written(survey, card, tmp_pa
     with pytest.raises(UavdetError, match=words[1]):
         survey(card, *words)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.workstation
+def test_the_parked_cars_of_a_real_flight_are_each_found_once(shared_data, tmp_path):
+    """A red car also drives through two of the stills, and is seen once in each."""
+    flight = shared_data / "flights/brighton-beach"
+    words = ["survey", str(flight), "--out", str(tmp_path), "--classes", "car,van,truck,bus"]
+    get_command(app).main(words, standalone_mode=False)
+    features = json.loads((tmp_path / "objects.geojson").read_bytes())["features"]
+    longitude, latitude = np.transpose([each["geometry"]["coordinates"] for each in features])
+    for car in np.loadtxt(f"{flight}-cars.csv", delimiter=",", skiprows=1):
+        east, north, _ = pymap3d.geodetic2enu(latitude, longitude, 0, *car, 0)
+        assert (np.hypot(east, north) < 1.5).sum() == 1

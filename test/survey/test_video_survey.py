@@ -76,6 +76,12 @@ def test_with_no_satellites_objects_have_speeds_and_no_place_on_earth(survey, vi
     assert done.stderr.count("no satellite position") == 1
 
 
+def test_subtitles_of_another_length_are_doubted_and_place_nothing_past_their_end(survey, video):
+    done = survey(subtitle(video, True, FLIGHT[:20]))
+    assert "DJI_0001.MP4 lasts 8 s and dji_0001.srt 2 s" in done.stderr
+    assert "no satellite position in its subtitles" in done.stderr
+
+
 def test_subtitles_that_cannot_be_used_are_named_and_the_objects_still_counted(survey, video):
     write_subtitles(video.with_suffix(".SRT"), ["GPS (8.0000, 47.0000, 490.5)"])
     done = survey(video)

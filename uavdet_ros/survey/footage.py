@@ -13,18 +13,18 @@ import numpy as np
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.listing import Listed
-from uavdet_ros.media.read_ahead import read_ahead
 from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.survey.journal import Entry, Journal, identity, key_of
 from uavdet_ros.survey.odometry import are_consecutive, grey_of
+from uavdet_ros.survey.stages import computed
 from uavdet_ros.telemetry.dji.stills import read_still
 
 _SEQUENCE_STEP_NS = 100_000_000
 _SHORTEST_SEQUENCE, _PAIRS_TRIED = 10, 5
 _FAULTS_NAMED = 3  # of one video's frames
-_JUMP_FRAMES = 1000  # beyond this, opening a video again is quicker than decoding on
+_JUMP_FRAMES = 200  # beyond this, opening a video again is quicker than decoding on
 
 
 class Task(NamedTuple):
@@ -91,11 +91,10 @@ class Images(Footage):
     def shots(self, task: Task) -> Generator[Shot, None, None]:
         keys = [key_of(task.key, each) for each in self._keys]
         due = {index for index, key in enumerate(keys) if not self._journal.count(key)}
-        with closing(self._decoded(sorted(due))) as decoded:
+        with closing(self._computed(sorted(due), task.compute)) as results:
             for index, key in enumerate(keys):
-                frame = next(decoded) if index in due else None
+                frame, data = next(results) if index in due else (None, b"")
                 if frame:
-                    data = task.compute(frame)
                     self._journal.add(key, Entry(0, 0, frame.width, frame.height, data))
                 for entry in self._journal.entries(key):
                     if self.is_stills:
@@ -105,8 +104,11 @@ class Images(Footage):
                         yield Shot(self.name, entry, frame, index + 1)
 
     def again(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[tuple[str, int], Frame]]:
-        with closing(self._decoded([self._index(*each) for each in wanted])) as decoded:
-            yield from ((each, frame) for each, frame in zip(wanted, decoded, strict=True) if frame)
+        indices = [self._index(*each) for each in wanted]
+        with closing(self._computed(indices, lambda _: b"")) as results:
+            for where, (frame, _) in zip(wanted, results, strict=True):
+                if frame:
+                    yield where, frame
 
     def frame_key(self, source: str, number: int) -> str:
         return self._keys[self._index(source, number)]
@@ -114,17 +116,21 @@ class Images(Footage):
     def _index(self, source: str, number: int) -> int:
         return self._indices[source] if self.is_stills else number
 
-    def _decoded(self, indices: list[int]) -> Generator[Frame | None, None, None]:
-        """Yield each file's frame, or None for one that is named as bad."""
+    def _computed(
+        self, indices: list[int], compute: Callable[[Frame], bytes]
+    ) -> Generator[tuple[Frame | None, bytes], None, None]:
+        """Yield each file's frame and result; no frame for one that is named as bad."""
         files = [self.files[index] for index in indices]
-        images = ImageSource(self.name, files, self._warn)
-        with closing(_ahead(_if_any(images))) as frames:
+        images = _if_any(ImageSource(self.name, files, self._warn))
+        with closing(computed(images, compute)) as results:
             ready = None
             for file in files:
-                ready = ready or next(frames, None)
-                is_its_own = ready is not None and ready.name == str(file)
-                yield ready.frame if ready and is_its_own else None
-                ready = None if is_its_own else ready
+                ready = ready or next(results, None)
+                if ready and ready[0].name == str(file):
+                    yield ready[0].frame, ready[1]
+                    ready = None
+                else:
+                    yield None, b""
 
     def _are_consecutive(self) -> bool:
         """Counted as stills, each car in a video's frames would be a hundred."""
@@ -149,7 +155,9 @@ class Recording(Footage):
     def __init__(self, listed: Listed, journal: Journal, warn: Warn, topic: str) -> None:
         super().__init__(listed, journal, warn)
         self._topic = topic
-        self._count = self.open(_ignore).count or 0  # and a source that is no use fails now
+        source = self.open(_ignore)  # so that one that is no use fails now
+        self._count = source.count or 0
+        self.length_s = self._count / source.rate_hz if source.rate_hz else 0.0  # 0 if unknown
 
     @cached_property
     def identity(self) -> str:
@@ -179,10 +187,11 @@ class Recording(Footage):
 
         source, saved = self.open(take_fault), len(faults)
         rest = source.frames_from(last.number + 1 if last else 0)
-        with closing(_ahead(_thinned(rest, task.rate_hz, last and last.stamp_ns))) as frames:
-            for each in frames:
+        rest = _thinned(rest, task.rate_hz, last.stamp_ns if last else None)
+        with closing(computed(rest, task.compute)) as results:
+            for each, data in results:
                 size = each.frame.width, each.frame.height
-                last = Entry(_number(each), each.stamp_ns or 0, *size, task.compute(each.frame))
+                last = Entry(_number(each), each.stamp_ns or 0, *size, data)
                 if saved < len(faults):
                     saved = len(faults)
                     journal.set_fact(key, (False, faults[:saved]))
@@ -211,22 +220,6 @@ class Recording(Footage):
 
     def frame_key(self, source: str, number: int) -> str:
         return f"{self.identity}#{number}"
-
-
-class _Frames(Source):
-    def __init__(self, frames: Iterable[SourceFrame]) -> None:
-        super().__init__("", _ignore)
-        self._given = frames
-
-    def __iter__(self) -> Iterator[SourceFrame]:
-        return self._frames()  # of which there may be none left
-
-    def _frames(self) -> Iterator[SourceFrame]:
-        return iter(self._given)
-
-
-def _ahead(frames: Iterable[SourceFrame]) -> Generator[SourceFrame, None, None]:
-    return read_ahead(_Frames(frames))
 
 
 def _if_any(images: ImageSource) -> Iterator[SourceFrame]:

@@ -34,11 +34,13 @@ class Notebook:
             self._remarks[text] = None
             self._say(text)
 
-    def take(self, source: str, placement: Placement) -> None:
+    def take(self, source: str, placement: Placement, is_still: bool) -> None:
+        """A cause is said once for each video or bag, and once for all the stills."""
         for doubt in placement.doubts:
-            self._count(self._doubts, source, doubt, f"{source}: {doubt}")
-        if cause := placement.missing:
-            self._count(self._missing, source, cause, f"no position in {source}: {cause}")
+            if _is_news(self._doubts, source, doubt, is_still):
+                self._say(f"{source}: {doubt}")
+        if (cause := placement.missing) and _is_news(self._missing, source, cause, is_still):
+            self._say(f"no position in {source}: {cause}")
 
     @property
     def unplaced(self) -> list[str]:
@@ -48,10 +50,12 @@ class Notebook:
     def remarks(self) -> list[str]:
         return [*self._remarks, *map(str, self._doubts.values())]
 
-    def _count(self, causes: dict[str, _Cause], source: str, text: str, line: str) -> None:
-        kind = re.sub("[0-9.]+", "", text)  # a pose that is 2 s old, and then 3 s, is one cause
-        if kind not in causes:
-            causes[kind] = _Cause(text)
-            self._say(line)
-        causes[kind].sources[source] = None
-        causes[kind].frames += 1
+
+def _is_news(causes: dict[str, _Cause], source: str, text: str, is_still: bool) -> bool:
+    """Count a frame under its cause."""
+    kind = re.sub("[0-9.]+", "", text)  # a pose that is 2 s old, and then 3 s, is one cause
+    cause = causes.setdefault(kind, _Cause(text))
+    is_news = not cause.sources if is_still else source not in cause.sources
+    cause.sources[source] = None
+    cause.frames += 1
+    return is_news

@@ -24,6 +24,7 @@ from uavdet_ros.telemetry.dji.subtitles import Subtitles, subtitles_beside
 _MOTION_HZ = 10.0
 _PROBE_SIZE = (1920, 1080)
 _PROBES = 50
+_SAME_LENGTH_S = 2.5
 _NO_HEADING = (
     "it has no heading, and the ground's motion does not show one; check --height, --tilt and "
     "--hfov, or give --heading if the camera kept to one"
@@ -57,7 +58,7 @@ class Poses:
             else:
                 self._read, self._span_s = bag.readings()
         elif isinstance(footage, Recording):
-            self._open_subtitles()
+            self._open_subtitles(footage)
 
     @property
     def needs_motion(self) -> bool:
@@ -102,15 +103,17 @@ class Poses:
         reading = self._read(time_s, entry.size)
         if self._odometry is None or not placer.level_view(reading, entry.size):
             placement = placer.place(reading, entry.size)
-            return placement._replace(missing=placement.missing and placement.missing + self._hint)
+            if placement.missing and not reading.place:
+                return placement._replace(missing=placement.missing + self._hint)
+            return placement
         if (bearing := self._odometry.at(time_s)) is None:
             return Placement(missing=_NO_HEADING if reading.place else _NO_PATH)
         sigma_deg = math.hypot(reading.attitude_sigma_deg, bearing.sigma_deg)
         reading = reading._replace(heading_deg=bearing.heading_deg, attitude_sigma_deg=sigma_deg)
         return placer.place(reading, entry.size, None if self._odometry.has_north else bearing.xy)
 
-    def _open_subtitles(self) -> None:
-        if (path := subtitles_beside(self._footage.path)) is None:
+    def _open_subtitles(self, video: Recording) -> None:
+        if (path := subtitles_beside(video.path)) is None:
             self._hint = "; put the aircraft's .srt file beside the video, under the same name"
             return
         try:
@@ -118,9 +121,15 @@ class Poses:
         except (UavdetError, OSError) as error:
             self._remark(str(error))
             return
+        self._hint = " in its subtitles for these frames"
         for problem in subtitles.problems:
             self._remark(problem)
         self._read, self._span_s = subtitles.at, subtitles.span_s
+        if video.length_s and abs(video.length_s - subtitles.span_s[1]) > _SAME_LENGTH_S:
+            self._remark(
+                f"{video.name} lasts {video.length_s:.0f} s and {path.name} "
+                f"{subtitles.span_s[1]:.0f} s; the positions hold only if they start together"
+            )
 
     def _samples(self, shots: Iterator[Shot]) -> Iterator[odometry.Sample]:
         origin = None

@@ -191,7 +191,7 @@ class Survey:
         else:
             targets = locator.update(boxes, names, stamp_ns, threshold, view, fix)
         self._inventory.update(targets, names, stamp_ns, fix, shot.source, entry.number)
-        self._notebook.take(shot.source, placement)
+        self._notebook.take(shot.source, placement, footage.is_stills)
         trace.add(placement, None if footage.is_stills else stamp_ns)
         if self._pictures.hold(footage, shot):
             self._pictures.keep(self._inventory.changes().changed, footage.is_stills)
