@@ -44,9 +44,11 @@ def check_installation(prefix, activate, env, folder):
     assert (prefix / "share/uavdet_ros/uavdet_msgs/msg/Target.msg").is_file()
     cv2.imwrite(str(folder / "frame.png"), np.full((48, 64, 3), 90, np.uint8))
     script = f"{activate} && command -v uavdet && uavdet detect frame.png --json found.jsonl"
+    script += " && uavdet survey frame.png --out survey"  # which needs the page's own files
     output = subprocess.check_output(["bash", "-c", script], cwd=folder, env=env, text=True)
     assert output.splitlines()[0] == str(prefix / "bin/uavdet")
     assert json.loads((folder / "found.jsonl").read_text())["width"] == 64
+    assert "class MapView" in (folder / "survey/review.html").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_each_frame_is_asked_for_once_and_in_order(tmp_path):
 
 
 def test_images_keep_to_their_budgets_and_the_best_objects_lose_least(monkeypatch):
-    for name, value in {"_FRAMES_BYTES": 50_000, "_CROPS_BYTES": 100_000, "_MAX_FRAMES": 5}.items():
+    for name, value in {"_FRAMES_BYTES": 50_000, "_CROPS_BYTES": 100_000, "MAX_FRAMES": 5}.items():
         monkeypatch.setattr(images, name, value)
     noise = np.random.default_rng(0).integers(0, 256, (360, 640, 3), np.uint8)
     crop = cv2.imencode(".jpg", noise[:100, :100])[1].tobytes()

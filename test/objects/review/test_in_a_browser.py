@@ -248,7 +248,7 @@ def test_names_stay_text(tmp_path, show):
     notes = {"sources": [name], "model": name, "unplaced": [name], "remarks": [name]}
     page = show(write_page(tmp_path / "review.html", objects, **notes))
     assert cards(page) == [f"{name} 1, 50%, To review"]
-    for selector in ("#classes", "#selected-title", "#unplaced", "#run"):
+    for selector in ("#classes", "#selected-title", "#unplaced", "#remarks", "#run"):
         assert name in page.locator(selector).text_content()
     assert objects[0].best.source in page.locator("#facts").text_content()
     assert page.locator("[onerror]").count() == 0

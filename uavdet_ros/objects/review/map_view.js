@@ -90,10 +90,11 @@ class MapView extends Viewport {
       this.inSight(object.xy, MARKER_PX + object.ellipse[0] * this.scale),
     );
     this.crowded = inSight.length > CROWD;
-    context.globalAlpha = 0.55;
     context.lineWidth = 1;
     for (const object of this.crowded ? [] : inSight) {
       if (object.verdict === "rejected" || object.ellipse[0] * this.scale < MARKER_PX) continue;
+      // The more ellipses there are to review, the fainter they are, or they would hide the map.
+      context.globalAlpha = object.verdict === "open" ? clamp(15 / inSight.length, 0.12, 0.6) : 0.8;
       context.strokeStyle = this.colours[object.verdict];
       this.traceEllipse(context, object);
       context.stroke();
