@@ -6,7 +6,12 @@ from marked_ground import HFOV_DEG, SIZE, photograph, sideways_flight, view_from
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
+from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.media.bag_writer import BagWriter
+from uavdet_ros.telemetry.aircraft import PoseRecord
+from uavdet_ros.telemetry.recorded_views import VIEW, write_view
+from uavdet_ros.telemetry.series import Estimate
+from uavdet_ros.wire.definitions import typestore
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_compressed_image
 
@@ -76,7 +81,7 @@ def messages_at(stamp_ns, east, north, heading, tilt):
 
 def record(folder, kinds):
     """Each image comes before its pose, and the recorder's clock is an hour ahead of the stamps."""
-    with BagWriter(folder, lambda _: STORE) as bag:
+    with BagWriter(folder, lambda kind: typestore() if kind == VIEW else STORE) as bag:
         for index, station in enumerate(sideways_flight()):
             stamp_ns = 10**12 + index * 10**8
             log_ns, header = (
@@ -88,6 +93,12 @@ def record(folder, kinds):
             bag.write(
                 "/camera/image_raw/compressed", "sensor_msgs/msg/CompressedImage", log_ns, image
             )
+            if "view" in kinds and index % 2:  # of the frames that were processed in flight
+                view = view_from(*station)
+                fix = Fix(view.pose.position, *geodetic(view.pose.position))
+                known = PoseRecord(Estimate(view.pose), fix, np.zeros(3), None, 0)
+                cdr = write_view(header, "map", known, view.lens)
+                bag.write("/uavdet/view", VIEW, log_ns + 3 * 10**7, cdr)
             for kind, message in messages_at(stamp_ns, *station).items():
                 if kind in kinds:
                     cdr = STORE.serialize_cdr(message, message.__msgtype__)
@@ -99,6 +110,7 @@ def record(folder, kinds):
     ("kinds", "words"),
     [
         ("tf fix info", ()),
+        ("view", ()),
         ("odom fix info", ("--tilt", 70)),
         ("px4 fix", ("--tilt", 70, "--hfov", HFOV_DEG)),
         ("fix info", ("--tilt", 70, "--height", 40)),

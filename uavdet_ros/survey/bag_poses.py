@@ -25,6 +25,7 @@ from uavdet_ros.telemetry.aircraft import BODY_FRAME, Aircraft
 from uavdet_ros.telemetry.dji.reading import Reading, place_problem
 from uavdet_ros.telemetry.messages import MessageReader, is_beside
 from uavdet_ros.telemetry.mounting import parse_mount
+from uavdet_ros.telemetry.recorded_views import VIEW, RecordedViews
 from uavdet_ros.telemetry.series import EXPIRES_NS, Unknown
 from uavdet_ros.telemetry.views import view_of
 from uavdet_ros.wire.definitions import typestore
@@ -43,7 +44,7 @@ Handlers = Mapping[str, Callable[[Any], None]]  # by topic
 
 
 class BagPoses:
-    """Ask for the frames in order. `has_poses` is False for a bag with neither TF nor a topic."""
+    """Ask for the frames in order. `has_poses` is False for a bag with no pose of any kind."""
 
     def __init__(
         self,
@@ -61,43 +62,58 @@ class BagPoses:
         self._calibrations = Calibrations(rectified="rect" in image.split("_"))
         self._infos = [name for name in bag.topics([_INFO]) if name == f"{camera}/camera_info"]
         self._fix_topic = self._choose([_FIX], options.fix_topic, _USUAL_FIXES, "--fix-topic")
-        self._frame_id = self._first_frame_id()
-        self._aircraft = self._find_aircraft()
-        self.has_poses = self._aircraft is not None
-        self._steps = self._play(self._handlers(self._aircraft)) if self._aircraft else iter(())
+        self._frame_id = self._first_frame_id(image_topic)
+        self._views = RecordedViews()
+        self._aircraft: Aircraft | None = None
+        handlers: Handlers = {}
+        # uavdet's own recordings say what placed each frame, with the flight's mount and delay.
+        if not options.pose_topic and (views := self._view_topic()):
+            handlers = {views: self._views.add}
+        elif aircraft := self._find_aircraft():
+            self._aircraft, handlers = aircraft, self._handlers(aircraft)
+        self.has_poses = bool(handlers)
+        self._steps = self._play(handlers)
 
     def place(self, number: int, stamp_ns: int, size: tuple[int, int]) -> tuple[Placement, int]:
         """Return the frame's placement, and its stamp or else the time that it was recorded."""
-        aircraft = self._aircraft
-        assert aircraft
         while not (stamp_ns in self._recent if stamp_ns else self._images > number):
             if not next(self._steps, False):
                 break
-        stamp_ns, frame_id = stamp_ns or self._now_ns, self._frame_id
+        stamp_ns = stamp_ns or self._now_ns
         while self._now_ns < stamp_ns + _LEAD_NS or (
-            self._now_ns < stamp_ns + EXPIRES_NS and aircraft.is_coming(frame_id, stamp_ns)
+            self._now_ns < stamp_ns + EXPIRES_NS and self._is_coming(stamp_ns)
         ):
             if not next(self._steps, False):
                 break
-        return self._placement(aircraft, stamp_ns, size), stamp_ns
+        return self._placement(stamp_ns, size), stamp_ns
 
-    def _placement(self, aircraft: Aircraft, stamp_ns: int, size: tuple[int, int]) -> Placement:
+    def _is_coming(self, stamp_ns: int) -> bool:
+        if self._aircraft:
+            return self._aircraft.is_coming(self._frame_id, stamp_ns)
+        return not self._views or self._views.newest_ns < stamp_ns
+
+    def _placement(self, stamp_ns: int, size: tuple[int, int]) -> Placement:
+        aircraft, lens, doubts = self._aircraft, None, []
         try:
-            record = aircraft.record(self._frame_id, stamp_ns)
+            if aircraft:
+                record = aircraft.record(self._frame_id, stamp_ns)
+                doubts = [*aircraft.doubts, aircraft.range_problem]
+            else:
+                record, lens = self._views.at(stamp_ns)
         except Unknown as error:  # whose remedies are the node's parameters
             cause = str(error).partition(";")[0]
             lacks_aim = "aim is unknown" in cause or "image's frame" in cause
             return Placement(missing=cause + "; give --tilt" * lacks_aim)
         try:
-            lens = self._lens(stamp_ns, size)
+            lens = lens.scaled_to(size) if lens else self._lens(stamp_ns, size)
             view, doubt = view_of(record, lens, self._terrain, DEFAULT_SLOPE_SIGMA)
         except UavdetError as error:
             return Placement(missing=str(error))
-        doubts = tuple(filter(None, (*aircraft.doubts, doubt, aircraft.range_problem)))
+        said = tuple(filter(None, (*doubts, doubt)))
         if view.height_m <= 0:
-            return Placement(None, record.fix, "the camera is not above the take-off point", doubts)
-        missing = None if record.fix else aircraft.fix_problem or "it has no satellite fix"
-        return Placement(view, record.fix, missing, doubts)
+            return Placement(None, record.fix, "the camera is not above the take-off point", said)
+        no_fix = (aircraft.fix_problem if aircraft else None) or "it has no satellite fix"
+        return Placement(view, record.fix, None if record.fix else no_fix, said)
 
     def readings(self) -> tuple[Callable[[float, tuple[int, int]], Reading], tuple[float, float]]:
         """Return what a bag with no poses may have at each time, and the span of its fixes."""
@@ -176,8 +192,12 @@ class BagPoses:
         aircraft.faces_north = aircraft.world_frame == "map"
         return aircraft
 
-    def _first_frame_id(self) -> str:
-        for message in self._bag.messages({self._image_topic}):
+    def _view_topic(self) -> str | None:
+        topics = self._bag.topics([VIEW])
+        return next((each for each in topics if self._first_frame_id(each) == self._frame_id), None)
+
+    def _first_frame_id(self, topic: str) -> str:
+        for message in self._bag.messages({topic}):
             with suppress(BadFrame):
                 return read_header(message.data).frame_id
         return ""
@@ -216,7 +236,8 @@ class BagPoses:
         self._now_ns = message.log_ns + self._offset_ns
         if name in handlers:
             try:
-                handlers[name](store.deserialize_cdr(message.data, kind))
+                data = message.data
+                handlers[name](data if kind == VIEW else store.deserialize_cdr(data, kind))
             except Exception:  # the decoder fails in many ways
                 self._remark(f"{self._bag.path}: messages on {name} cannot be read")
         return True

@@ -69,7 +69,7 @@ class Subtitles:
                         f"the times in {path} go back at line {self._line}; give each video its "
                         "own subtitle file"
                     )
-                found = {"time": time_s, **self._read(text.lower())}
+                found = {"time": time_s, **self._read(" ".join(text.lower().split()))}
                 values.extend([found.get(name, math.nan) for name in _COLUMNS])
         if not values:
             raise UavdetError(f"{path} has no timed subtitles; give the aircraft's file, in UTF-8")
