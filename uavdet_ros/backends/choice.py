@@ -120,7 +120,8 @@ def open_plan(plan: Plan, log: Log, may_build: bool = True) -> Detector:
         log(plan.warning)
     with ExitStack() as on_failure:
         # The overview's engine comes first, so that whoever finds the main one has both.
-        if overview := plan.overview and _open_backend(plan.overview, log, may_build):
+        overview = _open_backend(plan.overview, log, may_build) if plan.overview else None
+        if overview:
             on_failure.callback(overview.close)
         backend = _open_backend(plan, log, may_build)
         on_failure.pop_all()
