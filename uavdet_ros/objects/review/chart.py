@@ -30,7 +30,7 @@ class Chart:
     """East and north if anything has a latitude. Otherwise, the last flight's world frame."""
 
     def __init__(self, objects: Sequence[FoundObject], flights: Sequence[Coverage]) -> None:
-        places = [(each.latitude, each.longitude) for each in objects if each.latitude is not None]
+        places = np.array([(each.latitude, each.longitude) for each in objects], np.float64)
         known = np.vstack([_finite(places), *(_finite(f.path) for f in flights if f.geodetic)])
         self._origin = known[0] if len(known) else None
         self.has_north = self._origin is not None
