@@ -1,5 +1,6 @@
 """The `uavdet-train` command. Each verb imports torch when it runs, so that --help is quick."""
 
+import gc
 import json
 import math
 import os
@@ -241,7 +242,10 @@ def _refuse_existing(path: Path, remedy: str) -> None:
 
 
 def main() -> None:
-    run_app(app, "uavdet-train")
+    try:
+        run_app(app, "uavdet-train")
+    finally:
+        gc.freeze()  # or Python would overrun --minutes, collecting PyTorch's objects as it ends
 
 
 if __name__ == "__main__":
