@@ -132,6 +132,8 @@ def _show_progress(steps: Iterable["Progress"], stop: Stop) -> None:
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
         task = bar.add_task("starting", total=None)
         for doing, done, total in steps:
+            if doing != bar.tasks[0].description:  # the time left goes by this stage's pace
+                bar.reset(task, completed=done)
             bar.update(task, description=doing, completed=done, total=total)
             if stop.requested:
                 return

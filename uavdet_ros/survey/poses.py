@@ -25,6 +25,7 @@ _MOTION_HZ = 10.0
 _PROBE_SIZE = (1920, 1080)
 _PROBES = 50
 _SAME_LENGTH_S = 2.5
+_TURN_BY_TILT_DEG = 5.0  # in an oblique view, each degree by which --tilt is wrong turns it by two
 _NO_HEADING = (
     "it has no heading, and the ground's motion does not show one; check --height, --tilt and "
     "--hfov, or give --heading if the camera kept to one"
@@ -109,6 +110,9 @@ class Poses:
         if (bearing := self._odometry.at(time_s)) is None:
             return Placement(missing=_NO_HEADING if reading.place else _NO_PATH)
         sigma_deg = math.hypot(reading.attitude_sigma_deg, bearing.sigma_deg)
+        if reading.tilt_deg is None and self._odometry.has_north:
+            obliqueness = math.cos(math.radians(self._options.tilt_deg or 0))
+            sigma_deg = math.hypot(sigma_deg, _TURN_BY_TILT_DEG * obliqueness)
         reading = reading._replace(heading_deg=bearing.heading_deg, attitude_sigma_deg=sigma_deg)
         return placer.place(reading, entry.size, None if self._odometry.has_north else bearing.xy)
 
