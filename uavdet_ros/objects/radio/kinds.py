@@ -1,6 +1,9 @@
 """What a class name means to those who are told of it."""
 
-_PEOPLE = {"pedestrian", "people", "person", "human", "swimmer"}
+from functools import lru_cache
+
+from uavdet_ros.objects.kinds import Classes
+
 _VEHICLES = {
     *("car", "van", "truck", "bus", "vehicle", "other-vehicle", "othervehicle"),
     *("motor", "motorcycle", "bicycle", "tricycle", "awning-tricycle"),
@@ -8,8 +11,10 @@ _VEHICLES = {
 _VESSELS = {"boat", "ship", "jetski"}
 
 
+@lru_cache(1024)
 def is_person(class_name: str) -> bool:
-    return class_name.lower() in _PEOPLE
+    classes = Classes()
+    return bool(classes.are_people(classes.numbers([class_name]))[0])
 
 
 def cot_type(class_name: str) -> str:
