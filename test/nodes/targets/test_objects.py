@@ -11,17 +11,18 @@ from radio_bench import Receiver, found
 from rclpy.serialization import deserialize_message
 from ros_harness import OK, WARN
 from sensor_msgs.msg import CameraInfo
-from uavdet_msgs.msg import ObjectArray
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes.common import qos
+from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.nodes.targets.object_messages import write_objects
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.telemetry.recorded_views import RecordedViews
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 
+OBJECT_ARRAY = custom_message("ObjectArray")  # Humble, which lacks it, imports this file too
 NAME = "/uavdet/targets"
 NAMES = ["car", "pedestrian"]
 CARS, WALKER = [(40, 8, 0), (50, -9, 0)], (34, -4, 0)
@@ -82,7 +83,7 @@ def test_objects_reach_the_ground_and_outlast_a_kill(ros, tmp_path):
         assert (person.lat, person.lon) == pytest.approx(truth, abs=1e-5)
         assert (person.how, abs(person.startTime / 1000 - time.time()) < 600) == ("m-i", True)
 
-        late = ros.listen(ObjectArray, "/uavdet/objects", qos.LATCHED)
+        late = ros.listen(OBJECT_ARRAY, "/uavdet/objects", qos.LATCHED)
         hover.until(lambda: late and len(late[-1].objects) == 3)
         assert [each.class_id for each in late[-1].objects] == ["car", "car", "pedestrian"]
         hover.until(lambda: len(saved(tmp_path)["features"]) == 3)
@@ -116,7 +117,7 @@ def test_the_message_has_each_field_and_nan_for_what_is_unknown():
     ]
     for flight in ("f", "flight"):
         cdr = write_objects(Header(1, 2, "map"), flight, objects, {3: 7, 4: None}, {8})
-        message = deserialize_message(cdr, ObjectArray)
+        message = deserialize_message(cdr, OBJECT_ARRAY)
         first, second = message.objects
         assert (message.flight, first.id, first.class_id, first.sightings) == (
             flight,
@@ -134,5 +135,5 @@ def test_the_message_has_each_field_and_nan_for_what_is_unknown():
         )
         assert np.isnan([second.position.x, second.latitude, second.speed_mps]).all()
         assert [(each.id, each.merged_into) for each in message.removed] == [(3, 7), (4, 0)]
-    empty = deserialize_message(write_objects(Header(1, 2, "map"), "f", [], {}), ObjectArray)
+    empty = deserialize_message(write_objects(Header(1, 2, "map"), "f", [], {}), OBJECT_ARRAY)
     assert not empty.objects and not empty.removed

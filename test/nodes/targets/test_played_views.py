@@ -5,12 +5,12 @@ from itertools import count
 import numpy as np
 import pytest
 from ground_scenes import HOME, ahead, boxes_of, camera
-from uavdet_msgs.msg import TargetArray
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.media.sources import open_source
+from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.nodes.playback.bag_sensors import BagSensors
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.telemetry.aircraft import PoseRecord
@@ -20,6 +20,7 @@ from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_image
 
+TARGET_ARRAY = custom_message("TargetArray")  # Humble, which lacks it, imports this file too
 SECOND = 10**9
 
 
@@ -38,7 +39,7 @@ def test_a_played_bag_is_placed_by_its_views(ros, tmp_path):
     ros.start("ros2", "run", "uavdet_ros", "targets", "--ros-args", "-r", "__ns:=/")
     sensors = BagSensors(ros.node, open_source(str(tmp_path / "bag")), [])
     boxes = ros.node.create_publisher(Detection2DArray, "/detections", 10)
-    heard, seconds = ros.listen(TargetArray, "/targets"), count(1)
+    heard, seconds = ros.listen(TARGET_ARRAY, "/targets"), count(1)
 
     def play():
         second = next(seconds)
