@@ -1,11 +1,14 @@
+import csv
 from contextlib import closing
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
+from typer.main import get_command
 
 from uavdet_ros.backends.choice import Choice, open_detector, resolve
+from uavdet_ros.cli.main import app
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.perception.decoding import Head
 from uavdet_ros.perception.detections import Detections
@@ -70,17 +73,34 @@ def close_up(image, box):
     return Frame(bgr), box * scale + np.tile(shift, 2)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("tiles", ["none", "2x2"])
-def test_cars_seen_from_close_by_are_found_once(shipped_model, shared_data, tiles):
+@pytest.fixture(scope="module")
+def close_cars(shared_data):
     data = read_labelled(shared_data / "visdrone/val")
     car = data.class_names.index("car")
     cars = [(i, box) for i in data.images for box in i.xyxy[i.classes == car]]
     cars.sort(key=lambda each: -(each[1][2:] - each[1][:2]).min())
+    return [close_up(*each) for each in cars[:6]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tiles", ["none", "2x2"])
+def test_cars_seen_from_close_by_are_found_once(shipped_model, close_cars, tiles):
     counts = []
     with closing(open_detector(Choice(model=str(shipped_model), tiles=tiles))) as detector:
-        for frame, truth in (close_up(*each) for each in cars[:6]):
+        for frame, truth in close_cars:
             found = detector.detect(frame, Settings(classes=("CAR", "van"))).detections
             assert (found.scores >= np.float32(detector.info.score_threshold)).all()
             counts.append((box_iou(found.xyxy.T, truth[:, None]) > 0.6).sum())
     assert counts.count(1) >= 4
+
+
+@pytest.mark.slow
+def test_a_survey_finds_them_too(close_cars, tmp_path):
+    stills = [tmp_path / f"{index}.jpg" for index in range(len(close_cars))]
+    for path, (frame, _) in zip(stills, close_cars, strict=True):
+        cv2.imwrite(str(path), frame.pixels)
+    words = ["survey", *stills, "--out", tmp_path / "out"]
+    get_command(app).main(list(map(str, words)), standalone_mode=False)
+    with (tmp_path / "out/objects.csv").open(encoding="utf-8-sig") as file:
+        widths = [float(row["right"]) - float(row["left"]) for row in csv.DictReader(file)]
+    assert sum(width > 600 for width in widths) >= 4

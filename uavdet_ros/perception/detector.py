@@ -88,7 +88,6 @@ class Detector:
         self.backend = backend
         self.info = info
         self.tiles = tiles
-        self.max_boxes = MAX_BOXES if tiles == NO_TILES else MAX_BOXES_WITH_TILES
         self.input_size = info.input_size if input_size is None else input_size
         if not MIN_INPUT_SIZE <= self.input_size <= MAX_INPUT_SIZE:
             raise UavdetError(
@@ -98,6 +97,10 @@ class Detector:
         self.overview: Detector | None = None
         if overview_backend and (size := overview_size(info, self.input_size)):
             self.overview = Detector(overview_backend, info, size)
+
+    @property
+    def max_boxes(self) -> int:
+        return MAX_BOXES if self.tiles == NO_TILES else MAX_BOXES_WITH_TILES
 
     @property
     def decode_size(self) -> int | None:

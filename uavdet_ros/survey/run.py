@@ -163,10 +163,9 @@ class Survey:
             self._detector = self._detector or open_plan(self._plan, self._say)
         except UavdetError as error:
             raise _Fatal(error) from None
-        opened = self._detector
+        self._detector.tiles = tiles
         try:
-            detector = Detector(opened.backend, opened.info, opened.input_size, tiles)
-            result = detector.detect(frame, self._settings)
+            result = self._detector.detect(frame, self._settings)
         except GpuLost as error:
             raise _Fatal(error) from None
         found, rows = result.detections, np.zeros(len(result.detections), _BOX)
