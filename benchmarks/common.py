@@ -39,7 +39,9 @@ def argument_parser(
     return parser
 
 
-def real_frames(source: str | None, size: tuple[int, int] = FULL_HD) -> list[Frame]:
+def real_frames(
+    source: str | None, size: tuple[int, int] = FULL_HD, most: int = PICTURES
+) -> list[Frame]:
     """Return a source's first frames, or VisDrone's most crowded, scaled to (width, height)."""
     sources = [source]
     if source is None:
@@ -52,7 +54,9 @@ def real_frames(source: str | None, size: tuple[int, int] = FULL_HD) -> list[Fra
         labels.sort(key=lambda path: -len(path.read_bytes().splitlines()))
         sources = [str(VISDRONE / "images" / f"{path.stem}.jpg") for path in labels]
     try:
-        found = islice((each for name in sources for each in open_source(name)), PICTURES)
+        found = islice(
+            (each for name in sources for each in open_source(name)), min(most, PICTURES)
+        )
         return [Frame(cv2.resize(each.frame.to_bgr(), size)) for each in found]
     except UavdetError as error:
         sys.exit(str(error))

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+import av
 import cv2
 import numpy as np
 from common import (
@@ -64,6 +65,16 @@ def as_jpeg(frame: Frame) -> bytes:
     return cv2.imencode(".jpg", frame.pixels, (cv2.IMWRITE_JPEG_QUALITY, 80))[1].tobytes()
 
 
+def as_h264(frame: Frame, count: int) -> list[bytes]:
+    """A pan across the frame: a key frame, and packets that each show one more image at once."""
+    codec = av.CodecContext.create("libx264", "w")
+    codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, "yuv420p"
+    codec.options = {"preset": "veryfast", "tune": "zerolatency"}
+    images = (np.roll(frame.pixels, 4 * index, axis=1) for index in range(count))
+    coded = (codec.encode(av.VideoFrame.from_ndarray(each, format="bgr24")) for each in images)
+    return [bytes(packet) for packets in coded for packet in packets]
+
+
 def write_sources(frames: list[Frame], folder: Path) -> None:
     (folder / "images").mkdir()
     with VideoWriter(folder / "video.mp4", 30) as video, BagWriter(folder / "bag") as bag:
@@ -77,7 +88,7 @@ def write_sources(frames: list[Frame], folder: Path) -> None:
 def calls(frames: list[Frame], folder: Path) -> Figures:
     choices = {
         "Detector.detect": Choice(backend="openvino"),
-        "  in INT8": Choice(backend="openvino", precision="int8"),
+        "  in fp32": Choice(backend="openvino", precision="fp32"),
         "  on ONNX Runtime": Choice(backend="onnxruntime"),
     }
     for name, choice in choices.items():
@@ -146,7 +157,9 @@ def node(source: str | None) -> dict[str, dict[str, Any]]:
         contenders = {}
         for name, size in SIZES.items():
             frames = real_frames(source, size)[:8]
-            for kind, rig.frames in (("bgr8", frames), ("JPEG", list(map(as_jpeg, frames)))):
+            coded = {"bgr8": frames, "jpeg": list(map(as_jpeg, frames))}
+            for kind, rig.frames in (coded | {"h264": as_h264(frames[0], 15)}).items():
+                rig.format = kind
                 started = rig.start([*LAUNCH, "image_topic:=image", "backend:=openvino"])
                 contenders[f"{name} {kind}"], _ = stack.enter_context(started)
         return take_turns(contenders, 2)

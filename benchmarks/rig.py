@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -46,7 +47,7 @@ class Contender:
         self._answered = threading.Condition()
         self._newest_ns = self._sent_ns = 0
         raw = isinstance(rig.frames[0], Frame)
-        write = write_image if raw else write_compressed_image
+        write = write_image if raw else partial(write_compressed_image, file_format=rig.format)
         self._messages = cycle([write(Header(0, 0, "camera"), each) for each in rig.frames])
         self._camera = rig.node.create_publisher(
             Image if raw else CompressedImage,
@@ -161,12 +162,13 @@ class Contender:
 
 
 class Rig:
-    """Each node gets the `frames`, raw or JPEG, that are set when it starts."""
+    """Each node gets the `frames`, raw or coded in its `format`, that are set when it starts."""
 
     def __init__(
         self, node: Node, frames: list[Frame] | list[bytes], environment: dict[str, str]
     ) -> None:
         self.node, self.frames, self.environment = node, frames, environment
+        self.format = "jpeg"
         self._numbers = count()
         self._running: dict[str, Contender] = {}
         node.create_subscription(
