@@ -33,6 +33,7 @@ TRACK = np.dtype(
         ("cross_var", "f8", 2),
         ("class_lead", "f8"),  # the scores for its class, less those against
         ("evidence", "f8"),  # the sum of its scores
+        ("credit_s", "f8"),  # earned by scores over the threshold, and spent by those under it
         ("seen_s", "f8"),
         ("unseen_s", "f8"),
         ("id", "i8"),  # 0 until it is confirmed

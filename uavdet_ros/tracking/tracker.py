@@ -19,6 +19,9 @@ _MAX_PX = 1e6
 _SAME_OBJECT_IOU = 0.7
 _ECHO_IOU = 0.4
 _CONFIRMING_EVIDENCE = 0.5  # in summed scores
+_FRESH_S = 0.07
+_CREDIT_S = -0.5, 1.5  # the least and the most. A second at half the threshold costs 0.5
+_GRACE_S = 0.1
 _KEEP_S = 2.0
 _KEEP_UNCONFIRMED_S = 0.3
 _COAST_S = 0.3
@@ -69,20 +72,24 @@ class Tracker:
 
         rows, columns = match(tracks, boxes, weak)
         tracks[rows] = state.correct(tracks.take(rows), boxes.take(columns), self.step_s)
+        earned_s = self.step_s * (boxes["score"][columns] / max(threshold, 1e-3) - 1)
+        tracks["credit_s"][rows] = (tracks["credit_s"][rows] + earned_s).clip(*_CREDIT_S)
         new = ~weak
         new[columns] = False
         self._catch_fast_ones(tracks, boxes, new)
         keep_s = np.where(tracks["id"] > 0, _KEEP_S, _KEEP_UNCONFIRMED_S)
         tracks = np.concatenate([tracks[tracks["unseen_s"] <= keep_s], state.begin(boxes[new])])
 
-        confirmed = first | (tracks["evidence"] >= _CONFIRMING_EVIDENCE)
+        # Frames in quick succession repeat a detector's mistakes, so each says less.
+        needed = _CONFIRMING_EVIDENCE * max(1, _FRESH_S / self.step_s)
+        confirmed = first | ((tracks["evidence"] >= needed) & (tracks["credit_s"] >= 0))
         unnamed = np.flatnonzero(confirmed & (tracks["id"] == 0))
         tracks["id"][unnamed] = self._last_id + 1 + np.arange(len(unnamed))
         self._last_id += len(unnamed)
         if len(tracks) > MAX_TRACKS:
             tracks = tracks[np.sort(tracks["unseen_s"].argsort(kind="stable")[:MAX_TRACKS])]
         self._tracks = tracks
-        return self._shown(detections.class_names)
+        return self._shown(threshold, detections.class_names)
 
     def _advance(self, stamp_ns: int) -> bool:
         """Work out the time step, and return whether the tracks start afresh."""
@@ -123,9 +130,14 @@ class Tracker:
             tracks[young[rows]] = state.correct(fast.take(rows), boxes.take(caught), self.step_s)
             new[caught] = False
 
-    def _shown(self, class_names: tuple[str, ...]) -> Tracks:
-        """A missed track is shown for a moment where it should be, unless it may have left."""
-        tracks = self._tracks[self._tracks["id"] > 0]
+    def _shown(self, threshold: float, class_names: tuple[str, ...]) -> Tracks:
+        """A missed track is shown for a moment where it should be, unless it may have left.
+
+        One that has spent its credit keeps its id, but is shown only with a box at the threshold.
+        """
+        tracks = self._tracks
+        is_strong = (tracks["unseen_s"] == 0) & (tracks["score"] >= np.float32(threshold))
+        tracks = tracks[(tracks["id"] > 0) & (is_strong | (tracks["credit_s"] > -_GRACE_S))]
         xyxy, unseen_s = state.corners(tracks), tracks["unseen_s"]
         margin = _BORDER * np.exp(tracks["log_size"])
         inside = ((xyxy[:, :2] > margin) & (xyxy[:, 2:] < self._extent - margin)).all(axis=1)
