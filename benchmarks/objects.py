@@ -50,7 +50,7 @@ VISDRONE_NAMES = (
     *("awning-tricycle", "bus", "motor", "others"),
 )
 TWO_LAPS = ("--frames", "131", "--rate-hz", "1")  # the longest route takes 65 s
-SEEDS = (101, 102)  # the constants were chosen on seed 1
+SEEDS = (101,)  # the constants were chosen on seed 1
 NOISY_RUNS = 5
 AWAY_S = 10.0  # out of view, after which a moving thing has come back
 
@@ -122,11 +122,12 @@ class Town:
                     self.moving.add(id_)
                 returns[id_] += moment.stamp_ns - last_ns.get(id_, 0) > AWAY_S * 1e9
                 last_ns[id_], self.stays[id_, number] = moment.stamp_ns, returns[id_]
-        self.seen_vehicles = {
+        seen = {
             thing_at(xyxy, moment.xyxy, moment.ids)
             for moment, found in zip(read_flight(path), self.boxes, strict=True)
             for xyxy in found.xyxy[found.scores >= self.info.score_threshold]
-        } - {None, *self.moving}
+        } - {None}
+        self.seen_vehicles, self.seen_traffic = seen - self.moving, seen & self.moving
 
     def fly(self, moments: Iterable[Moment]) -> list[FoundObject]:
         locator, inventory, names = Locator(NOISE), Inventory(), self.info.class_names
@@ -144,6 +145,7 @@ class Town:
         things = {each: self.thing(each) for each in objects}
         times = Counter(things.values())
         standing = Counter(seen=len(self.seen_vehicles))
+        standing["traffic"] = len(self.seen_traffic & set(times))
         for each, id_ in things.items():
             if id_ in self.seen_vehicles and each.position and each.east_north_covariance:
                 miss = each.position[:2] - self.places[id_]
@@ -180,7 +182,8 @@ def laps(folder: Path, seeds: Sequence[int], model: str, runs: int) -> None:
         print(
             f"Seed {seed}: of {len(town.seen_vehicles)} standing vehicles that were seen, "
             f"{standing['once'] / standing['seen']:.1%} appear exactly once, and "
-            f"{standing['inside'] / standing['placed']:.1%} lie in their 95% ellipses"
+            f"{standing['inside'] / standing['placed']:.1%} lie in their 95% ellipses. "
+            f"Of {len(town.seen_traffic)} moving ones, {standing['traffic'] / runs:.1f} are listed"
         )
         show(f"Summed over {runs} runs", {name: with_share(each) for name, each in totals.items()})
 

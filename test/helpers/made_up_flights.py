@@ -35,11 +35,12 @@ def on_the_ground(objects):
 class Flight:
     """`offset` is the error that a pass's positions share. `jitter` scales each frame's own."""
 
-    def __init__(self, seed=0, jitter=0.7, found=1.0, inventory=None, noise=NOISE):
+    def __init__(self, seed=0, jitter=0.7, found=1.0, inventory=None):
         self.random, self.jitter, self.found = np.random.default_rng(seed), jitter, found
-        self.inventory, self.locator = inventory or Inventory(), Locator(noise)
+        self.inventory, self.locator = inventory or Inventory(), Locator(NOISE)
         self.time_s, self.frames, self.offset, self.fix = 0.0, 0, np.zeros(2), FIX
         self.shape, self.score, self.classes, self.frame = CAR, 0.8, (0,), None
+        self.has_pose = True
 
     def still(self, view, places):
         boxes, believed = self._look(view, places)
@@ -81,4 +82,4 @@ class Flight:
         turn = Rotation.from_rotvec(error[:3] * np.radians(NOISE.attitude_sigma_deg)).as_matrix()
         position = view.pose.position + error[3:] * NOISE.position_sigma_m + (*self.offset, 0)
         believed = view._replace(pose=Pose(turn @ view.pose.rotation, position))
-        return Detections(xyxy, scores, classes), believed
+        return Detections(xyxy, scores, classes), believed if self.has_pose else None

@@ -99,11 +99,34 @@ def test_objects_that_cross_keep_their_own_ids():
 
 def test_weak_boxes_continue_a_track_and_never_begin_one():
     tracker = Tracker()
-    tracker.update(boxes((100, 100), scores=0.3), 0, 0.22)
-    for index in range(1, 50):
+    for index in range(-10, 1):
+        tracker.update(boxes((100 + index, 100)), ns(index / 10), 0.22)
+    for index in range(1, 30):
         weak = boxes([(100 + index, 100), (500, 500)], scores=0.12)
         tracks = tracker.update(weak, ns(index / 10), 0.22)
         assert (tracks.ids.tolist(), tracks.seen.tolist()) == ([1], [True])
+
+
+@pytest.mark.parametrize("rate_hz", [5, 30])
+def test_a_track_that_lives_on_weak_boxes_is_not_shown_until_a_strong_one_comes(rate_hz):
+    tracker, scores = Tracker(), [0.3] + [0.15] * 5 * rate_hz + [0.6]
+    shown = [
+        tracker.update(boxes((100, 100), scores=score), ns(index / rate_hz)).ids.tolist()
+        for index, score in enumerate(scores)
+    ]
+    assert shown[0] == shown[1] == shown[-1] == [1]
+    assert not any(shown[rate_hz // 2 : -1])
+
+
+def test_a_noisy_pose_does_not_slide_the_ids_along_a_row_of_parked_cars():
+    random, tracker, history = np.random.default_rng(0), Tracker(), []
+    row = np.array([(300 + 60 * index, 400) for index in range(12)])
+    for index in range(40):
+        error = np.array([random.normal(0, 22), 0])
+        found = boxes([*row], (44, 110))
+        tracks = tracker.update(found, ns(index / 3), 0.25, error.__add__, (1280, 720))
+        history.append(ids_at(tracks, row))
+    assert history[-1] == history[0]
 
 
 def test_a_weak_echo_of_a_box_does_not_keep_a_second_track_alive():

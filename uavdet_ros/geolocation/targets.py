@@ -56,7 +56,8 @@ class Locator:
     ) -> Targets:
         motion = partial(self._view.seen_from, view) if self._view and view else None
         self._view = view
-        tracks = self._tracker.update(detections, stamp_ns, threshold, motion)
+        width, height = view.lens.size if view else (0, 0)
+        tracks = self._tracker.update(detections, stamp_ns, threshold, motion, (width, height))
         places = self._place(tracks.boxes, class_names, view)
         moving = self._velocities.update(tracks.ids, places, tracks.seen, self._tracker.step_s)
         origin = _geodetic(places, fix), view, places, threshold

@@ -62,12 +62,17 @@ def standing(
         return Recognised(found, np.zeros((len(visits), 2)), np.zeros(2))
     drift = np.broadcast_to(_DRIFT_M * np.eye(2), (len(visits), 2, 2))
     shared = np.dstack([_TWO_POSES * visits["shared"], drift])
+    # The error that this pass has shown so far is likelier than none.
+    corrections = visits["correction"][visits["correction"].any(axis=1)]
+    so_far = -corrections.sum(axis=0) / max(len(corrections), 1)
     pairs = _pairs(visits["tally"], shared, known, held, classes)
+    pairs = pairs._replace(miss=pairs.miss - so_far)
     tally, expected = visits["tally"], _MISSED * confidence(known)
     footprints = known["footprint"][np.unique(known["last_frame"], return_index=True)[1][-_STILLS:]]
 
     def misses(matched: Pairs, shift: Floats) -> float:
         """An object may be missed now, and a new one may have been missed in an earlier still."""
+        shift = shift + so_far
         missed, new = in_view(shift), found == NO_ROW
         missed[matched.known] = missed[found[~new]] = new[matched.place] = False
         new[new] = _within(footprints, tally["mark"][new] - shift, tally["size_m"][new] / 2)
@@ -75,7 +80,7 @@ def standing(
 
     first = registration.match(pairs, np.flatnonzero(held[pairs.place] == pairs.known), misses)
     found[pairs.place[first.pairs]] = pairs.known[first.pairs]
-    moved = shared @ first.error.mean * (len(first.pairs) >= _SAME_PATCH)
+    moved = so_far + shared @ first.error.mean * (len(first.pairs) >= _SAME_PATCH)
     if len(first.pairs):
         # Objects that have never been seen together may have been marked with different errors.
         left = pairs.where((found[pairs.place] == NO_ROW) & ~np.isin(pairs.known, found))
@@ -130,7 +135,7 @@ def _pairs(tally: Table, shared: Floats, known: Table, held: Indices, classes: C
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]
     odds -= _unlikeness(tally.take(place), known.take(which), classes)
     room_m = cKDTree(marks).query(marks, 2)[0][place, 1]
-    most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW) + holds / 4
+    most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW) + holds / 2
     return Pairs(place, which, miss, own, shared[place], odds, most).where(np.isfinite(odds))
 
 

@@ -22,6 +22,7 @@ from uavdet_ros.tracking.state import Table
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"uavo", "big")
 _FIELDS = [name for name in TALLY.names or () if name != "best"]
+_STATE = {"frames", "last_id", "classes", "origins", "notes"}
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
@@ -107,6 +108,7 @@ def _read(database: sqlite3.Connection) -> Contents:
         fields = json.loads(text).items()
         frozen = {name: tuple(each) if isinstance(each, list) else each for name, each in fields}
         best[number] = Sighting(**{**frozen, "crop": crop})
-    if set(best) != set(numbers) or not set(tallies["class"]) <= set(range(len(state["classes"]))):
+    is_whole = set(state) >= _STATE and set(best) == set(numbers)
+    if not is_whole or not set(tallies["class"]) <= set(range(len(state["classes"]))):
         raise ValueError("its tables do not agree")
     return Contents(state, numbers, ids, listed, spaces, tallies, best)

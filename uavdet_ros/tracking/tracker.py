@@ -19,6 +19,7 @@ _MAX_PX = 1e6
 _SAME_OBJECT_IOU = 0.7
 _ECHO_IOU = 0.4
 _CONFIRMING_EVIDENCE = 0.5  # in summed scores
+_SURE_SCORE = 0.7
 _FRESH_S = 0.07
 _CREDIT_S = -0.5, 1.5  # the least and the most. A second at half the threshold costs 0.5
 _GRACE_S = 0.1
@@ -50,7 +51,7 @@ class Tracker:
         self._camera, self._pose = CommonMotion(), PoseError()
         self._stamp_ns: int | None = None
         self.step_s = _FIRST_STEP_S
-        self._extent = np.ones(2)  # of all boxes so far, which is all that tells the image's size
+        self._extent = np.ones(2)  # the image's size if it is given, or else of all boxes so far
 
     def update(
         self,
@@ -58,6 +59,7 @@ class Tracker:
         stamp_ns: int,
         threshold: float = DEFAULT_THRESHOLD,
         motion: Motion | None = None,
+        image_size: tuple[float, float] = (0, 0),
     ) -> Tracks:
         """Return the tracks to show for this frame.
 
@@ -68,6 +70,7 @@ class Tracker:
         detections = one_for_each_object(detections, threshold)
         boxes, weak = state.measure(detections), detections.scores < np.float32(threshold)
         self._extent = np.maximum(self._extent, detections.xyxy[:, 2:].max(axis=0, initial=0))
+        self._extent = np.maximum(self._extent, np.nan_to_num(image_size, posinf=0))
         tracks = self._predicted(boxes[~weak], motion)
 
         rows, columns = match(tracks, boxes, weak)
@@ -82,7 +85,8 @@ class Tracker:
 
         # Frames in quick succession repeat a detector's mistakes, so each says less.
         needed = _CONFIRMING_EVIDENCE * max(1, _FRESH_S / self.step_s)
-        confirmed = first | ((tracks["evidence"] >= needed) & (tracks["credit_s"] >= 0))
+        has_earned = (tracks["evidence"] >= needed) & (tracks["credit_s"] >= 0)
+        confirmed = first | has_earned | (tracks["score"] >= _SURE_SCORE)
         unnamed = np.flatnonzero(confirmed & (tracks["id"] == 0))
         tracks["id"][unnamed] = self._last_id + 1 + np.arange(len(unnamed))
         self._last_id += len(unnamed)
