@@ -26,6 +26,7 @@ _MAX_ANCHORS = 100
 _VOTERS, _VOTES_EACH = 24, 12
 _POSE_NOISE = 0.015  # image widths from frame to frame, until it has been measured
 _LEARNING = 0.05  # the latest frame's share in what is measured
+_TAILS = 4.0  # degrees of freedom
 _RIVALS = 2
 _RIVAL_REACH = 4.0  # standard deviations
 _UNEXPLAINED = 2.0  # log-odds against a box or a track that is in both frames' views and is single
@@ -169,7 +170,8 @@ class _Problem:
         shift = self.shift(fit.flow)
         places = np.vstack([self._points + shift, self._centres - shift - travel])
         in_both = ((places > 0) & (places < extent)).all(axis=1).sum()
-        return float(_UNEXPLAINED * (2 * fit.support - in_both) - shift @ shift / shift_var / 2)
+        surprise = (_TAILS + 2) / 2 * np.log1p(shift @ shift / shift_var / _TAILS)
+        return float(_UNEXPLAINED * (2 * fit.support - in_both) - surprise)
 
     @cached_property
     def _votes(self) -> tuple[Floats, Floats]:
