@@ -59,9 +59,11 @@ class Locator:
         width, height = view.lens.size if view else (0, 0)
         tracks = self._tracker.update(detections, stamp_ns, threshold, motion, (width, height))
         places = self._place(tracks.boxes, class_names, view)
-        moving = self._velocities.update(tracks.ids, places, tracks.seen, self._tracker.step_s)
+        velocity, spread = self._velocities.update(
+            tracks.ids, places, tracks.seen, self._tracker.step_s
+        )
         origin = _geodetic(places, fix), view, places, threshold
-        return Targets(tracks, places.position, places.covariance, *moving, *origin)
+        return Targets(tracks, places.position, places.covariance, velocity, spread, *origin)
 
     def still(
         self,
@@ -76,9 +78,14 @@ class Locator:
         boxes = boxes[boxes.scores >= np.float32(threshold)]
         tracks = Tracks(boxes, np.arange(len(boxes)) + 1, np.ones(len(boxes), bool))
         places = self._place(boxes, class_names, view)
-        moving = np.full_like(places.position, np.nan), np.full_like(places.covariance, np.nan)
+        velocity, spread = (
+            np.full_like(places.position, np.nan),
+            np.full_like(places.covariance, np.nan),
+        )
         origin = _geodetic(places, fix), view, places, threshold
-        return Targets(tracks, places.position, places.covariance, *moving, *origin, is_still=True)
+        return Targets(
+            tracks, places.position, places.covariance, velocity, spread, *origin, is_still=True
+        )
 
     def _place(self, boxes: Detections, class_names: Sequence[str], view: View | None) -> Places:
         if view is None:

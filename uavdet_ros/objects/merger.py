@@ -89,7 +89,7 @@ class Merger:
         """Return the objects as they would be if all visits ended now, and their spaces."""
         tallies, spaces = self.ledger.tallies.take(rows), self.ledger.spaces[rows]
         _, at, visited = np.intersect1d(rows, self.visits.table["host"], return_indices=True)
-        tallies.put(at, self._with_hosts(self.visits.table.take(visited)))
+        tallies.put(at, self._with_hosts(self.visits.table[visited]))
         spaces[at] = self.tie.space
         return tallies, spaces
 
@@ -161,7 +161,7 @@ class Merger:
         """Decide again which object each visit in this frame is."""
         visits, tally = self.visits.table, self.visits.table["tally"]
         is_new = visits["host"] == NO_ROW
-        for row in np.flatnonzero(is_new):
+        for row in np.flatnonzero(is_new).tolist():
             former = self._lost.pop(visits["track"][row], (NO_ROW,))[0]
             if former != NO_ROW and self._precedes(former, row):
                 visits["base"][row] = former

@@ -100,7 +100,7 @@ def moving(visits: Table, known: Table, classes: Classes) -> Indices:
     either_moves = (tally["motion"] == MOVES)[:, None] | (known["motion"] == MOVES)
     possible = (gap_s > 0) & (gap_s < LONGEST_GAP_S) & (apart_m < _TOP_SPEED_MPS * (gap_s + 0.3))
     rows, columns = np.nonzero(possible & either_moves)
-    new, old, gap_s = tally.take(rows), known.take(columns), gap_s[rows, columns]
+    new, old, gap_s = tally[rows], known[columns], gap_s[rows, columns]
 
     speed = np.maximum(*(np.linalg.norm(each["velocity"], axis=1) for each in (new, old)))
     change = round_covariance(_SPEED_CHANGE[0] + _SPEED_CHANGE[1] * speed)
@@ -133,7 +133,7 @@ def _pairs(tally: Table, shared: Floats, known: Table, held: Indices, classes: C
 
     holds = _HELD * (held[place] == which)
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]
-    odds -= _unlikeness(tally.take(place), known.take(which), classes)
+    odds -= _unlikeness(tally[place], known[which], classes)
     room_m = cKDTree(marks).query(marks, 2)[0][place, 1]
     most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW) + holds / 2
     return Pairs(place, which, miss, own, shared[place], odds, most).where(np.isfinite(odds))

@@ -68,7 +68,7 @@ class Pairs(NamedTuple):
     most: Floats
 
     def where(self, chosen: NDArray[np.bool_] | Indices) -> "Pairs":
-        return Pairs(*(column[chosen] for column in self))
+        return Pairs._make(column[chosen] for column in self)
 
 
 class Match(NamedTuple):
@@ -141,6 +141,6 @@ def _grow(pairs: Pairs, chosen: Indices, misses: Misses) -> Match:
     excess = (taken.odds + log_density(0 * moved, taken.own) - taken.most).clip(0)
     narrowing = np.linalg.slogdet(error.covariance)[1] / 2
     rest = misses(taken, moved.sum(axis=0) / max(len(moved), 1))
-    rest -= (_ERROR_TAILS + 3) / 2 * np.log1p(error.mean @ error.mean / _ERROR_TAILS)
+    rest -= (_ERROR_TAILS + 3) / 2 * float(np.log1p(error.mean @ error.mean / _ERROR_TAILS))
     rank = np.maximum(gains - excess, -1).sum() + rest
     return Match(chosen, error, float(gains.clip(0).sum() + narrowing + rest), float(rank))

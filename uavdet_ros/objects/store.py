@@ -75,7 +75,7 @@ def _write(path: Path, contents: Contents, schema: str) -> None:
     columns = zip(*(contents.tallies[name].tolist() for name in _FIELDS), strict=True)
     tallies = (json.dumps(dict(zip(_FIELDS, values, strict=True))) for values in columns)
     rows = zip(*contents[1:5], tallies, strict=True)
-    spent = [(contents.numbers[row],) for row in np.flatnonzero(contents.tallies["sightings"] == 0)]
+    spent = np.reshape(contents.numbers, (-1, 1))[contents.tallies["sightings"] == 0].tolist()
     best = (
         (number, json.dumps({**asdict(each), "crop": None}), each.crop)
         for number, each in contents.best.items()

@@ -84,7 +84,7 @@ class Sightings(NamedTuple):
         return cls(*columns).where(seen)
 
     def where(self, chosen: NDArray[np.bool_] | Indices) -> "Sightings":
-        return Sightings(*(column[chosen] for column in self))
+        return Sightings._make(column[chosen] for column in self)
 
 
 class Moment(NamedTuple):

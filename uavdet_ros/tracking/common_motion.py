@@ -80,7 +80,7 @@ class PoseError:
             self._flow, self._shift = 0 * self._flow, 0 * self._shift
             return expected, shift_var
         warp_var = max(shift_var / width**2, (_WARP_NOISE * min(step_s, 0.5)) ** 2)
-        problem = _Problem(tracks, boxes, expected, warp_var)
+        problem = _Problem(tracks, boxes, expected, warp_var, most_stand=True)
         starts = [np.zeros(2), *problem.rivals(shift_var)]
         fit = max(
             (problem.refine(start, shift_var) for start in starts),
@@ -89,8 +89,8 @@ class PoseError:
         fit = problem.or_jolt(fit, shift_var, width, step_s)
         self._flow = expected + fit.flow
         shift = problem.shift(self._flow)
-        self._product += _LEARNING * (shift @ self._shift - self._product)
-        self._square += _LEARNING * (shift @ shift + 1 - self._square)
+        self._product += _LEARNING * (float(shift @ self._shift) - self._product)
+        self._square += _LEARNING * (float(shift @ shift) + 1 - self._square)
         self._var += _LEARNING * (np.mean(problem.shift(fit.flow) ** 2) / width**2 - self._var)
         self._shift = shift
         return self._flow, fit.shift_var
@@ -102,12 +102,21 @@ def displace(points: Floats, flow: Floats) -> Floats:
 
 
 class _Problem:
-    def __init__(self, tracks: Table, boxes: Table, expected: Floats, warp_var: float) -> None:
+    def __init__(
+        self,
+        tracks: Table,
+        boxes: Table,
+        expected: Floats,
+        warp_var: float,
+        most_stand: bool = False,
+    ) -> None:
         anchors = tracks[np.argsort(-tracks["evidence"], kind="stable")[:_MAX_ANCHORS]]
         self._points = displace(anchors["centre"], expected)
         self._log_size = anchors["log_size"]
         self._still_var = _STILL**2 * area(anchors)[:, 0] + 1
-        own_var = np.minimum(anchors["centre_var"].sum(axis=1) / 2, 2 * self._still_var)
+        own_var = anchors["centre_var"].sum(axis=1) / 2
+        if most_stand:
+            own_var = np.minimum(own_var, 2 * self._still_var)
         self._var = own_var + self._still_var / 25
         self._still_var = np.minimum(self._still_var, 9 * self._var)
         self._centres, self._box_log_size = boxes["centre"], boxes["log_size"]

@@ -17,15 +17,17 @@ _STEADY_SHARE = 0.5
 _MATCH_BONUS = 8.5
 _OVERLAP_WEIGHT = 3.0
 _OTHER_CLASS = 2.0
-_UNCONFIRMED = 2.0
+_UNCONFIRMED, _UNCONFIRMED_WITH_POSE = 1.0, 2.0
 _UNSEEN = 0.5
 _WEAK = 2.0
 
 
-def match(tracks: Table, boxes: Table, weak: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+def match(
+    tracks: Table, boxes: Table, weak: NDArray[np.bool_], has_pose: bool
+) -> tuple[Indices, Indices]:
     """Return the tracks and the boxes that go together, so that the sum of their fits is best."""
     rows, columns = _neighbours(tracks, boxes)
-    fit = _fit(tracks.take(rows), boxes.take(columns)) - _WEAK * weak[columns]
+    fit = _fit(tracks.take(rows), boxes.take(columns), has_pose) - _WEAK * weak[columns]
     return assign(rows, columns, fit)
 
 
@@ -63,28 +65,29 @@ def _neighbours(tracks: Table, boxes: Table) -> tuple[Indices, Indices]:
     return rows, nearest[rows, ranks]
 
 
-def _fit(tracks: Table, boxes: Table) -> Floats:
+def _fit(tracks: Table, boxes: Table, has_pose: bool) -> Floats:
     """Return each pair's log-odds, roughly, of being one object."""
     miss, scale = (tracks["centre"] - boxes["centre"]) ** 2, area(tracks)
-    # However long ago a track was seen, most things have stood still or kept their speed since.
-    steady_var = np.minimum(tracks["centre_var"], STEADY**2 * scale + boxes["centre_var"])
-    steady, unsteady = (
-        -(_TAILS + 2) / 2 * np.log1p(_both(miss / variance) / _TAILS)
-        - np.log(np.sqrt(variance[:, 0] * variance[:, 1]) / scale[:, 0] / 0.01)
-        for variance in (
-            steady_var + boxes["centre_var"],
-            tracks["centre_var"] + boxes["centre_var"],
-        )
-    )
+
+    def nearness(track_var: Floats) -> Floats:
+        variance = track_var + boxes["centre_var"]
+        vagueness = np.log(np.sqrt(variance[:, 0] * variance[:, 1]) / scale[:, 0] / 0.01)
+        return np.asarray(-(_TAILS + 2) / 2 * np.log1p(_both(miss / variance) / _TAILS) - vagueness)
+
+    near = nearness(tracks["centre_var"])
+    if has_pose:
+        # Over the ground, most things stand or keep their speed, however far apart the frames are.
+        steady = nearness(np.minimum(tracks["centre_var"], STEADY**2 * scale + boxes["centre_var"]))
+        near = np.logaddexp(steady + np.log(_STEADY_SHARE), near + np.log1p(-_STEADY_SHARE))
     size_var = tracks["log_size_var"] + boxes["log_size_var"]
     resized = _both((tracks["log_size"] - boxes["log_size"]) ** 2 / size_var)
     fit: Floats = (
         _MATCH_BONUS
-        + np.logaddexp(steady + np.log(_STEADY_SHARE), unsteady + np.log1p(-_STEADY_SHARE))
+        + near
         - (_TAILS + 2) / 2 * np.log1p(resized / _TAILS)
         + _OVERLAP_WEIGHT * box_iou(corners(tracks).T, corners(boxes).T)
         - _OTHER_CLASS * (tracks["class"] != boxes["class"])
-        - _UNCONFIRMED * (tracks["id"] == 0)
+        - (_UNCONFIRMED_WITH_POSE if has_pose else _UNCONFIRMED) * (tracks["id"] == 0)
         - _UNSEEN * np.log1p(tracks["unseen_s"] * 10)
         - np.abs(tracks["score"] - boxes["score"])
     )

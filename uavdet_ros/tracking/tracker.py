@@ -19,8 +19,6 @@ _MAX_PX = 1e6
 _SAME_OBJECT_IOU = 0.7
 _ECHO_IOU = 0.4
 _CONFIRMING_EVIDENCE = 0.5  # in summed scores
-_SURE_SCORE = 0.7
-_FRESH_S = 0.07
 _CREDIT_S = -0.5, 1.5  # the least and the most. A second at half the threshold costs 0.5
 _GRACE_S = 0.1
 _KEEP_S = 2.0
@@ -73,20 +71,18 @@ class Tracker:
         self._extent = np.maximum(self._extent, np.nan_to_num(image_size, posinf=0))
         tracks = self._predicted(boxes[~weak], motion)
 
-        rows, columns = match(tracks, boxes, weak)
+        rows, columns = match(tracks, boxes, weak, motion is not None)
         tracks[rows] = state.correct(tracks.take(rows), boxes.take(columns), self.step_s)
         earned_s = self.step_s * (boxes["score"][columns] / max(threshold, 1e-3) - 1)
         tracks["credit_s"][rows] = (tracks["credit_s"][rows] + earned_s).clip(*_CREDIT_S)
         new = ~weak
         new[columns] = False
-        self._catch_fast_ones(tracks, boxes, new)
+        self._catch_fast_ones(tracks, boxes, new, motion is not None)
         keep_s = np.where(tracks["id"] > 0, _KEEP_S, _KEEP_UNCONFIRMED_S)
         tracks = np.concatenate([tracks[tracks["unseen_s"] <= keep_s], state.begin(boxes[new])])
 
-        # Frames in quick succession repeat a detector's mistakes, so each says less.
-        needed = _CONFIRMING_EVIDENCE * max(1, _FRESH_S / self.step_s)
-        has_earned = (tracks["evidence"] >= needed) & (tracks["credit_s"] >= 0)
-        confirmed = first | has_earned | (tracks["score"] >= _SURE_SCORE)
+        has_earned = (tracks["evidence"] >= _CONFIRMING_EVIDENCE) & (tracks["credit_s"] >= 0)
+        confirmed = first | has_earned
         unnamed = np.flatnonzero(confirmed & (tracks["id"] == 0))
         tracks["id"][unnamed] = self._last_id + 1 + np.arange(len(unnamed))
         self._last_id += len(unnamed)
@@ -123,13 +119,15 @@ class Tracker:
         tracks["centre_var"] += variance
         return state.carry(tracks, lambda points: displace(points, flow))
 
-    def _catch_fast_ones(self, tracks: Table, boxes: Table, new: NDArray[np.bool_]) -> None:
+    def _catch_fast_ones(
+        self, tracks: Table, boxes: Table, new: NDArray[np.bool_], has_pose: bool
+    ) -> None:
         """Let tracks begun in the last frame reach further, for the boxes that are left over."""
         young = np.flatnonzero((tracks["seen_s"] == 0) & (tracks["unseen_s"] == self.step_s))
         left = np.flatnonzero(new)
         if len(young) and len(left):
             fast = state.hasten(tracks.take(young))
-            rows, columns = match(fast, boxes.take(left), np.zeros(len(left), bool))
+            rows, columns = match(fast, boxes.take(left), np.zeros(len(left), bool), has_pose)
             caught = left[columns]
             tracks[young[rows]] = state.correct(fast.take(rows), boxes.take(caught), self.step_s)
             new[caught] = False
