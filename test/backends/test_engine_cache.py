@@ -231,8 +231,9 @@ def test_when_every_build_fails_the_start_does_and_the_next_tries_afresh(gpu, st
     assert start().backend.precision == "fp16"
 
 
-def test_ctrl_c_is_not_taken_for_a_failed_precision(gpu, start):
-    gpu.behave(fp16="SIGINT")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_is_not_taken_for_a_failed_precision(gpu, start, name):
+    gpu.behave(fp16=name)
     with pytest.raises(UavdetError, match="interrupted"):
         start()
     assert gpu.built == ["fp16"]

@@ -1,6 +1,6 @@
 """The options that several commands share. Those of the detector are the launch file's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from uavdet_ros.errors import UavdetError
 from uavdet_ros.paths import data_dir, share_dir
 
 ImageTopic = Annotated[str, Option(help="A bag's image topic, if it has several.")]
@@ -17,16 +16,9 @@ Split = Annotated[
 ]
 
 
-def class_numbers(given: list[str] | None, class_names: Sequence[str]) -> list[int]:
-    """The model's classes that `--classes A,B` names, in any letter case. By default, all."""
-    numbers = {name.casefold(): index for index, name in enumerate(class_names)}
-    asked = [name.strip() for text in given or () for name in text.split(",") if name.strip()]
-    for name in asked:
-        if name.casefold() not in numbers:
-            raise UavdetError(
-                f"the model has no class {name!r}; choose from {', '.join(class_names)}"
-            )
-    return sorted({numbers[name.casefold()] for name in asked} or range(len(class_names)))
+def items(given: list[str] | None) -> list[str]:
+    """The names in an option that may be repeated, and written as `A,B`."""
+    return [name.strip() for text in given or () for name in text.split(",") if name.strip()]
 
 
 def profile_files() -> list[Path]:

@@ -84,7 +84,7 @@ def survey(
     plan = resolve(choice)
     names = plan.model.info.class_names
     asked = Options(
-        tuple(names[index] for index in options.class_numbers(classes, names)),
+        tuple(names[index] for index in plan.model.info.class_numbers(options.items(classes))),
         Settings(score).score_threshold,
         tiles and str(Tiles.parse(tiles)),
         *(rate_hz, terrain, parse_place(take_off) if take_off else None),

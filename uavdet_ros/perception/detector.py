@@ -109,7 +109,7 @@ class Detector:
 
     def check(self, settings: Settings) -> None:
         """Raise UavdetError if the settings do not suit this model."""
-        self._chosen_classes(settings)
+        self.info.class_numbers(settings.classes)
 
     def input_shape(self, frame: Frame) -> InputShape:
         """Return what the backend is asked to take for this frame."""
@@ -162,7 +162,7 @@ class Detector:
 
     def merge(self, inference: Inference, settings: Settings = DEFAULT_SETTINGS) -> Result:
         """Return one box for each object, in the frame's pixels."""
-        started, chosen = perf_counter(), self._chosen_classes(settings)
+        started, chosen = perf_counter(), self.info.class_numbers(settings.classes)
         threshold, max_boxes = self._threshold(settings), settings.max_boxes or self.max_boxes
         found, views = self._boxes_by_view(inference, threshold)
         if len(inference.rectangles) > 1:
@@ -187,17 +187,6 @@ class Detector:
         self.backend.close()
         if self.overview:
             self.overview.close()
-
-    def _chosen_classes(self, settings: Settings) -> list[int]:
-        """Return their numbers. Letter case counts only between names that differ in it alone."""
-        names, chosen = self.info.class_names, []
-        for name in settings.classes:
-            alike = [i for i, own in enumerate(names) if own.casefold() == str(name).casefold()]
-            if not alike:
-                known = ", ".join(names)
-                raise UavdetError(f"the model has no class {name!r}; choose from {known}")
-            chosen += [i for i in alike if names[i] == name] or alike
-        return chosen
 
     def _threshold(self, settings: Settings) -> float:
         given = settings.score_threshold

@@ -1,6 +1,6 @@
 """What the detector must know about a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +47,20 @@ class ModelInfo:
             if not is_valid:
                 raise UavdetError(f"the model's {name} cannot be {getattr(self, name)!r:.80}")
         object.__setattr__(self, "class_names", tuple(names))
+
+    def class_numbers(self, asked: Iterable[str]) -> list[int]:
+        """The named classes, or all if none is named.
+
+        Letter case counts only between names that differ in it alone.
+        """
+        names, chosen = self.class_names, set[int]()
+        for name in asked:
+            alike = [i for i, own in enumerate(names) if own.casefold() == str(name).casefold()]
+            if not alike:
+                known = ", ".join(names)
+                raise UavdetError(f"the model has no class {name!r}; choose from {known}")
+            chosen.update([i for i in alike if names[i] == name] or alike)
+        return sorted(chosen or range(len(names)))
 
 
 def within(value: Any, kind: type[float], lowest: float, highest: float) -> bool:

@@ -114,7 +114,8 @@ class Builder:
             )
             self._logger.log(ILogger.Severity.ERROR, "Could not find any implementation")
             return None
-        if fault in ("SIGKILL", "SIGINT"):
+        if fault in ("SIGKILL", "SIGINT", "SIGHUP"):
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
             os.kill(os.getpid(), getattr(signal, fault))
         if fault == "unbuildable":
             self._logger.log(ILogger.Severity.WARNING, "Something harmless")

@@ -91,7 +91,7 @@ def _run_worker(arguments: list[str], transcript: Path, report: Callable[[str], 
 
 def _failure(status: int, transcript: Path, title: str) -> UavdetError:
     output = _latest_attempt(transcript)
-    if -status in (signal.SIGINT, signal.SIGTERM):
+    if -status in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         return UavdetError(f"the build of the {title} was interrupted; start again to finish it")
     if refusal := _last(output, REFUSAL):
         return BadEngine(f"{refusal} (see {transcript})")

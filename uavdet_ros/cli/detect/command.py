@@ -63,7 +63,7 @@ def detect(
     listed = list_sources(sources, [out, labels, *partial_folders(labels)], say)
     plan = resolve(choice)
     info = plan.model.info
-    chosen = options.class_numbers(classes, info.class_names)
+    chosen = info.class_numbers(options.items(classes))
     names = tuple(info.class_names[index] for index in chosen)
     settings = Settings(info.score_threshold if score is None else score, names if classes else ())
     copies = annotated_files(out, listed) if out else {}
