@@ -52,6 +52,27 @@ def test_a_bad_file_is_named_and_the_rest_is_kept(run, footage, tmp_path):
     assert files_in("out") == ["b.mp4"]
 
 
+@pytest.mark.parametrize(
+    ("sources", "status"),
+    [("in", 0), ("in/a.jpg in/bad.jpg", 1), ("in in/bad.jpg", 1), ("in/a.jpg raw", 1)],
+)
+def test_a_bad_image_fails_the_run_unless_it_is_one_frame_of_a_folder(
+    run, footage, sources, status
+):
+    footage("in/a.jpg")
+    write_files(Path(), {"in/bad.jpg": "damaged", "raw/b.heic": "?"})
+    done = run(f"detect {sources}")
+    assert (done.status, len(done.lines)) == (status, 1) and "skipped" in done.err
+
+
+@pytest.mark.parametrize("verb", ["detect", "eval"])
+def test_footage_that_the_shell_put_after_json_is_not_replaced(run, footage, verb):
+    footage("a.mp4", "b.mp4", frames=1)
+    done = run(f"{verb} --json a.mp4 b.mp4")
+    assert done.status == 1 and "a.mp4 is not text" in done.err
+    assert len(run("detect a.mp4").lines) == 1
+
+
 def test_a_run_in_which_nothing_can_be_read_leaves_the_earlier_result(run, tmp_path):
     write_files(tmp_path, {"in/a.mp4": "?", "in/b.jpg": "?", "r.jsonl": "old"})
     assert run("detect in --json r.jsonl --labels set").status == 1
@@ -113,4 +134,6 @@ def test_outputs_do_not_replace_each_other_or_an_input_with_a_partial_name(run, 
     footage("v.mov", "v.partial.mp4", frames=1)
     assert "another output" in run("detect v.mov --out out --json out/v.mp4").err
     assert "also an input" in run("detect v.mov v.partial.mp4 --out .").err
+    for file in ("saved", "saved/coco_results.json", "saved/classes.txt"):
+        assert "output of --save" in run(f"eval v.mov --save saved --json {file}").err
     assert "outside it" in run("detect v.mov --labels set --json set/r.jsonl").err

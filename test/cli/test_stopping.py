@@ -89,6 +89,17 @@ def test_eval_scores_the_frames_so_far_as_partial_and_judges_no_gate(run, footag
     assert json.loads(Path("set/f.json").read_text())["images"] == 5
 
 
+def test_figures_in_the_folder_of_saved_boxes_do_not_block_the_next_run(run, footage, at_call):
+    footage("v.mp4", frames=5)
+    at_call(Detector, "detect", 4, lambda: signal.raise_signal(signal.SIGINT))
+    command = "eval v.mp4 --save saved --json saved/f.json"
+    assert run(command).status == 130
+    assert names_in(".") == ["saved.partial", "v.mp4"]
+    assert json.loads(Path("saved.partial/f.partial.json").read_text())["images"] < 5
+    assert run(command).status == 0
+    assert json.loads(Path("saved/f.json").read_text())["images"] == 5
+
+
 def test_a_bag_that_is_cut_short_is_readable_and_never_replaced(run, footage, at_call):
     footage("v.mp4", frames=5)
     for frames in (2, 3):

@@ -1,6 +1,6 @@
 """`uavdet eval`: accuracy and timing on a data set or a bag."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +14,7 @@ from uavdet_ros.interrupts import Stop
 from uavdet_ros.media.outputs import (
     check_output_file,
     check_output_folder,
+    check_text_output,
     partial_path,
     whole_folder,
 )
@@ -72,7 +73,7 @@ def evaluate(
 ) -> None:
     """Score a model, saved predictions or recorded detections. A failed gate exits with 3."""
     from uavdet_ros.backends.choice import Choice, open_plan, resolve
-    from uavdet_ros.datasets.predictions import write_predictions
+    from uavdet_ros.datasets.predictions import file_stems, write_predictions
     from uavdet_ros.evaluation import summary
     from uavdet_ros.evaluation.classes import ClassMap, ClassRules
     from uavdet_ros.evaluation.eval_set import Where, open_eval_set
@@ -90,20 +91,23 @@ def evaluate(
     if bool(predictions) + recorded + (choice != Choice()) > 1:
         raise UavdetError("give only one of --predictions, --recorded and the detector's options")
     inputs = [data, labels, predictions, choice.model, *options.profile_files()]
-    files = ResultFiles(json_file, report, compare, protocol, *inputs)
+    ResultFiles(json_file, report, compare, protocol, *inputs)  # checks them
     check_output_folder(save)
+    outside = [path for path in (json_file, report) if path and not _place_in(save, path)]
     where = Where(split, image_topic, truth_topic, labels, recorded, detections_topic)
     eval_set = open_eval_set(data, where)
+    if save and eval_set.truth:
+        file_stems([str(image.path) for image in eval_set.truth.images])  # refuses shared names
     plan = None if predictions or recorded else resolve(choice)
     inputs += [
         plan.model.path if plan else None,
         compare,
         *_places_read(Path(data), eval_set.truth),
     ]
-    partial_json, partial_report = (path and partial_path(path) for path in (json_file, report))
-    for path in (json_file, report, partial_json, partial_report):
+    for path in filter(None, (json_file, report)):
         check_output_file(path, *inputs)
-    partial_files = ResultFiles(partial_json, partial_report, compare, protocol)
+        check_output_file(partial_path(path), *inputs)
+        check_text_output(path)
 
     stop = Stop()
     with ExitStack() as stack:
@@ -132,17 +136,22 @@ def evaluate(
             eval_set.note(f"partial results: stopped after {len(predicted.by_frame)} frames")
         evaluation = summary.evaluate(eval_set, predicted, names, rules)
         try:  # the files first, as whatever reads the output may be gone
-            if save:
-                found = {name: names.detections(each) for name, each in predicted.by_frame.items()}
-                with whole_folder(save, lambda: not partial, say) as folder:
+            with whole_folder(save, lambda: not partial, say) if save else nullcontext() as folder:
+                if folder:
+                    found = {
+                        name: names.detections(got) for name, got in predicted.by_frame.items()
+                    }
                     write_predictions(folder, names.names, found, eval_set.truth)
-            (partial_files if partial else files).write(evaluation, eval_set.source)
+                json_file, report = (
+                    _written_as(path, save, folder, partial) for path in (json_file, report)
+                )
+                ResultFiles(json_file, report, compare, protocol).write(evaluation, eval_set.source)
         finally:
             for line in note_lines(evaluation.summary):
                 say(line)
             print_summary(evaluation.summary, console())
-        for path in filter(None, (partial_json, partial_report) if partial else ()):
-            say(f"The results so far are in {path}")
+        for path in outside if partial else ():
+            say(f"The results so far are in {partial_path(path)}")
     if failures := gates.failures(evaluation.summary):
         say(f"uavdet: {'; '.join(failures)}")
         raise Exit(GATE_FAILED)
@@ -162,6 +171,27 @@ def _predict(
         if not first:  # so there is nothing to keep
             stop.raise_if_requested()
         return run_detector(detector, chain(first, frames), threshold, whole_curve)
+
+
+def _place_in(save: Path | None, file: Path | None) -> Path | None:
+    """The file's path below the `--save` folder, if it is to go there."""
+    from uavdet_ros.datasets.predictions import COCO_FILE
+
+    if not (save and file and file.resolve().is_relative_to(save.resolve())):
+        return None
+    place = file.resolve().relative_to(save.resolve())
+    if str(place) in (".", COCO_FILE) or place.suffix == ".txt":
+        raise UavdetError(f"{file} is also an output of --save; name another file")
+    return place
+
+
+def _written_as(
+    file: Path | None, save: Path | None, folder: Path | None, partial: bool
+) -> Path | None:
+    """A file in the `--save` folder goes with it, so that a stopped run leaves its name free."""
+    if folder and (place := _place_in(save, file)):
+        file = folder / place
+    return partial_path(file) if file and partial else file
 
 
 def _places_read(data: Path, truth: "LabelledSet | None") -> set[Path]:

@@ -22,7 +22,7 @@ from uavdet_ros.media.sources import ImageSource, is_live, local_path, open_sour
 VIDEO_SUFFIXES = frozenset(
     {".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v"}
     | {".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts"}
-    | {".webm", ".wmv"}
+    | {".m2t", ".m2v", ".vob", ".webm", ".wmv", ".y4m"}
 )
 
 
@@ -34,6 +34,7 @@ class Listed:
     stills: tuple[Path, ...] = ()
     live: bool = False
     relative: Path = Path("live")  # its path below the folder that holds all the sources
+    named: frozenset[str] = frozenset()  # the names of the stills that were given one by one
 
     @property
     def files(self) -> list[Path]:
@@ -77,7 +78,8 @@ def list_sources(
             is_bag = inside == [Listed(str(path))]
             roots.append(_absolute(path).parent if is_bag else _absolute(path))
         else:
-            found.append(Listed(str(path.parent), (path,)) if is_still(path) else Listed(str(path)))
+            alone = Listed(str(path.parent), (path,), named=frozenset({path.name}))
+            found.append(alone if is_still(path) else Listed(str(path)))
             roots.append(_absolute(path).parent)
     top = os.path.commonpath(roots) if roots else ""
     return [
@@ -126,9 +128,14 @@ def _each_once(found: list[Listed]) -> list[Listed]:
     """Images of one folder become one source, however they were named."""
     first: dict[tuple[str, bool], Listed] = {}
     stills: dict[tuple[str, bool], dict[str, Path]] = {}
+    named: dict[tuple[str, bool], set[str]] = {}
     for each in found:
         key = (each.text if each.live else os.path.realpath(each.text), bool(each.stills))
         first.setdefault(key, each)
+        named.setdefault(key, set()).update(each.named)
         for file in each.stills:
             stills.setdefault(key, {}).setdefault(file.name, file)
-    return [replace(each, stills=(*stills.get(key, {}).values(),)) for key, each in first.items()]
+    return [
+        replace(each, stills=(*stills.get(key, {}).values(),), named=frozenset(named[key]))
+        for key, each in first.items()
+    ]

@@ -50,6 +50,14 @@ def check_output_files(paths: Sequence[Path | None], inputs: Sequence[Path | str
         check_output_file(file, file if clashes else None)
 
 
+def check_text_output(path: Path | None) -> None:
+    """In `--json *.jpg`, the shell makes the first image the output."""
+    if path and path.is_file():
+        with path.open("rb") as file:
+            if b"\0" in file.read(4096):
+                raise UavdetError(f"{path} is not text, so is no earlier result; name another file")
+
+
 def _is_result(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(256).lstrip().lower().startswith(_RESULT_OPENINGS)

@@ -14,6 +14,7 @@ from uavdet_ros.interrupts import Stop
 from uavdet_ros.media.outputs import (
     check_output_files,
     check_output_folder,
+    check_text_output,
     partial_folders,
     whole_folder,
 )
@@ -70,6 +71,7 @@ def detect(
     inputs = [file for each in listed for file in each.files]
     inputs += [plan.model.path, *options.profile_files()]
     check_output_files([json_file, *copies.values()], inputs)
+    check_text_output(json_file)
     check_output_folder(labels, json_file, out)
 
     reuse_freed_memory()

@@ -81,10 +81,11 @@ class Run:
 
     def summary(self) -> str:
         bad = sum(self._bad_frames.values())
+        sources = sum(len(each.named) or 1 for each in self._listed)
         return (
             f"{self._boxes} detections in {self.done} frames"
             + (f"; {bad} bad frames skipped" if bad else "")
-            + (f"; {self.failures} of {len(self._listed)} sources failed" if self.failures else "")
+            + (f"; {self.failures} of {sources} sources failed" if self.failures else "")
             + ("" if self.whole else "; stopped early, so the results are partial")
         )
 
@@ -107,16 +108,23 @@ class Run:
                 yield Processed(listed, source, each, time_s, stamp_ns, found, shown, ids)
 
     def _read(self, listed: Listed, source: Source) -> Generator[SourceFrame, None, None]:
+        """An image that the user named is a source of its own. One in a folder is a frame."""
+        unread = set(listed.named)
         try:
-            yield from read_ahead(source)
+            with closing(read_ahead(source)) as frames:
+                for each in frames:
+                    unread.discard(Path(each.name).name)
+                    yield each
         except (UavdetError, OSError) as error:
-            self._failed(listed, error)
+            self._failed(listed, error, len(unread) or 1)
+        else:
+            self.failures += len(unread)
 
-    def _failed(self, listed: Listed, error: Exception) -> None:
+    def _failed(self, listed: Listed, error: Exception, sources: int = 1) -> None:
         if len(self._listed) == 1 and not self.done:
             raise error
+        self.failures += sources
         if not listed.stills:  # each of which has been reported as a bad frame
-            self.failures += 1
             say(f"uavdet: {error}")
 
 
