@@ -86,6 +86,8 @@ def test_keywords_override_a_choice_and_the_block_closes_the_detector(small_mode
         (lambda _: open_detector(input_size="640"), "input_size cannot be str"),
         (lambda _: open_detector(tiles=(2, 2)), "tiles cannot be tuple"),
         (lambda _: open_source(0), "cannot be int"),
+        (lambda _: open_source("flight.mp4", 5), "wait_s=10"),
+        (lambda _: open_source("flight.mp4", wait_s="5"), "as a number"),
     ],
 )
 def test_a_wrong_type_is_named_with_its_remedy(detector, call, cause):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from numbers import Real
 from pathlib import Path
 
 from uavdet_ros.errors import UavdetError, WrongType
@@ -74,6 +75,8 @@ def open_source(
         raise WrongType(
             f"a source cannot be {type(text).__name__}; give a path or a URL, such as '/dev/video0'"
         )
+    if not (callable(warn) and isinstance(wait_s, Real)):
+        raise WrongType("give the time to wait as a number and by its name, such as wait_s=10")
     text = os.fspath(text)
     name, path = without_credentials(text), local_path(text)
     if path and bag_files(path):

@@ -219,6 +219,7 @@ def noisy(count):
         ("a.mkv", {}),
         ("a.avi", {}),
         ("a.ts", {}),
+        ("a.m2ts", {}),
     ],
 )
 def test_a_cut_off_file_gives_its_frames_and_says_so(tmp_path, name, muxer):
@@ -229,6 +230,13 @@ def test_a_cut_off_file_gives_its_frames_and_says_so(tmp_path, name, muxer):
     frames = read(open_source(str(path), said.append))
     assert len(frames) > 10 and frames == evenly(len(frames))
     assert "cut off after" in said[-1]
+
+
+@pytest.mark.parametrize("size", [0, 5000])
+def test_a_recording_of_which_nothing_was_written_is_called_empty(tmp_path, size):
+    (tmp_path / "a.mp4").write_bytes(bytes(size))
+    with pytest.raises(UavdetError, match="empty or begins with zeros"):
+        open_source(tmp_path / "a.mp4")
 
 
 @pytest.mark.parametrize("keep", ["half", "no index", "half the index", "open-ended"])

@@ -90,6 +90,20 @@ def test_16_bit_grey_keeps_its_depth(suffix):
     assert np.array_equal(decode_image(data).pixels, thermal_scene())
 
 
+def test_jpeg_2000_bands_that_are_marked_as_grey_are_all_read():
+    data = bytearray(saved(NOISE, "JPEG2000"))
+    data[data.index(b"colr") + 10] = 17  # as GDAL writes three bands of 16 bits
+    assert np.array_equal(decode_image(bytes(data)).pixels, NOISE)
+
+
+@pytest.mark.parametrize(("mode", "signed"), [("L", True), ("LA", False)])
+def test_a_kind_of_jpeg_2000_that_is_not_read_is_not_called_damaged(mode, signed):
+    data = bytearray(saved(NOISE, "JPEG2000", mode))
+    data[data.index(b"\xff\x4f\xff\x51") + 42] |= 0x80 * signed
+    with pytest.raises(BadFrame, match="JPEG 2000 files are not supported"):
+        decode_image(bytes(data))
+
+
 @pytest.mark.parametrize("declared_by", ["alpha", "tRNS"])
 def test_a_transparent_margin_is_black_and_takes_no_contrast(declared_by):
     scene = thermal_scene()
@@ -134,6 +148,8 @@ def test_an_animation_is_not_taken_for_its_first_frame(kind):
     [
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
         (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heix", "HEIC"),
+        (b"NITF02.10", "NITF"),
+        (b"EHFA_HEADER_TAG", "ERDAS Imagine"),
         (b"\xff\x0a\xfa\x7f", "JPEG XL"),
         (b"\0\0\0\x0cJXL \r\n\x87\n", "JPEG XL"),
         (b"II*\0\x10\0\0\0CR\x02\0", "camera raw"),

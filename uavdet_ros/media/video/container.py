@@ -18,6 +18,7 @@ _SILENCE_S = 10.0
 _FIRST_MP4_BOXES = (b"ftyp", b"mdat", b"moov", b"free", b"wide", b"skip")
 _MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _TS_PACKET, _TS_SYNC = 188, b"GGG"
+_TS_PREFIXES = (0, 4)  # a camcorder's .mts has a time before each packet
 
 
 def open_video(name: str, address: str) -> tuple[av.container.InputContainer, av.VideoStream]:
@@ -28,6 +29,11 @@ def open_video(name: str, address: str) -> tuple[av.container.InputContainer, av
     except av.FFmpegError as error:
         if local and _lacks_index(Path(address)):
             raise _no_index(name) from None
+        if local and _is_blank(Path(address)):
+            raise UavdetError(
+                f"{name} is empty or begins with zeros, as after a loss of power or a failed copy; "
+                "copy it again if you can"
+            ) from None
         raise UavdetError(
             f"cannot open {name} as video ({error.strerror}); check the source"
         ) from None
@@ -64,6 +70,13 @@ def _no_index(name: str) -> UavdetError:
         "repair it with untrunc and a whole video from the same camera, or put the card back "
         "in the camera"
     )
+
+
+def _is_blank(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not any(file.read(4096))
 
 
 def _lacks_index(path: Path) -> bool:
@@ -109,8 +122,9 @@ def is_cut_off(path: Path) -> bool:
             unknown = (1 << 7 * width) - 1  # what a recorder writes that cannot seek
             length = int.from_bytes(head[start : start + width], "big") & unknown
             return length != unknown and start + width + length > size
-        if head[::_TS_PACKET] == _TS_SYNC:
-            return size % _TS_PACKET != 0
+        for prefix in _TS_PREFIXES:
+            if head[prefix :: prefix + _TS_PACKET] == _TS_SYNC:
+                return size % (prefix + _TS_PACKET) != 0
         boxes = _mp4_boxes(file, size)
     return not (boxes.get(b"mdat", True) and boxes.get(b"moof", True))
 

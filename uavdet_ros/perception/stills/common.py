@@ -26,6 +26,9 @@ _JPEG_FLAGS = {
 }
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
 _AV1_DEEP_GREY = 0x50  # high_bitdepth and monochrome, in the third byte of an av1C box
+# JPEG 2000: the start of the samples' header, a place in it, and two colour specification boxes.
+_CODESTREAM, _FIRST_DEPTH, _SIGNED = b"\xff\x4f\xff\x51", 42, 0x80
+_GREY_SPACE, _SRGB_SPACE = (b"colr\x01" + bytes(5) + space for space in (b"\x11", b"\x10"))
 
 
 class CommonStill(Still):
@@ -78,6 +81,8 @@ class CommonStill(Still):
             if self._image.mode == "RGB":
                 return cv2.cvtColor(np.asarray(self._image), cv2.COLOR_RGB2BGR)
             return cv2.cvtColor(np.asarray(self._image.convert("RGBA")), cv2.COLOR_RGBA2BGRA)
+        if self.name == "JPEG 2000":
+            data = _plain_jpeg_2000(data, self._image.mode)
         pixels = with_opencv(data, _AS_STORED if self.name == "BMP" else cv2.IMREAD_UNCHANGED)
         if self.name == "PPM" and pixels is not None and pixels.dtype == np.uint8:
             decoder, _, _, arguments = self._image.tile[0]
@@ -124,6 +129,16 @@ def _late_exif(png: BinaryIO) -> bytes | None:
             break
         png.seek(length + 4, io.SEEK_CUR)
     return None
+
+
+def _plain_jpeg_2000(data: bytes, mode: str) -> bytes:
+    """GDAL marks bands that have no names as grey, and OpenCV would read only the first."""
+    start = data.find(_CODESTREAM)
+    if mode in ("LA", "CMYK") or data[start + _FIRST_DEPTH] & _SIGNED:
+        raise unsupported("signed, two-band and CMYK JPEG 2000")
+    if mode not in ("RGB", "RGBA"):
+        return data
+    return data[:start].replace(_GREY_SPACE, _SRGB_SPACE, 1) + data[start:]
 
 
 def _is_deep_grey(avif: bytes) -> bool:

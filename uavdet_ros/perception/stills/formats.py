@@ -25,6 +25,8 @@ _SIGNATURES = {
     "Photoshop": rb"8BPS",
     "PDF": rb"%PDF-",
     "FITS": rb"SIMPLE  =",
+    "NITF": rb"N(ITF|SIF)0[12]",
+    "ERDAS Imagine": rb"EHFA_HEADER_TAG",
     "FLIR FFF or SEQ": rb"FFF\0",
 }
 _PATTERNS = {name: re.compile(pattern, re.DOTALL) for name, pattern in _SIGNATURES.items()}
