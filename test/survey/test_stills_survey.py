@@ -99,6 +99,39 @@ def test_earlier_work_serves_only_the_same_file_and_detector(survey, card):
     assert done.features == survey(card, out="fresh").features
 
 
+def test_edited_results_and_another_surveys_are_kept_and_its_own_are_replaced(survey, card):
+    survey(card)
+    out = survey(card).out
+    assert not list(out.glob("earlier*"))
+    (out / "objects.csv").write_text("my notes")
+    assert "earlier-1: objects.csv\n" in survey(card).stderr
+    assert (out / "earlier-1/objects.csv").read_text() == "my notes"
+    page = (out / "review.html").read_bytes()
+    survey(card / "DCIM/100MEDIA")
+    assert (out / "earlier-2/review.html").read_bytes() == page
+
+
+def test_no_option_places_a_mirrored_still_and_boxes_in_the_sky_have_their_reason(survey, tmp_path):
+    take(tmp_path / "in/a.jpg", 0, 5, 0, Orientation=2)
+    take(tmp_path / "in/b.jpg", 0, 5, 0, dji={**DJI, "GimbalPitchDegree": 30})
+    done = survey(tmp_path / "in", "--hfov", 70, "--heading", 0)
+    assert done.features and not done.points
+    mirrored, skyward = done.collection["notes"][:2]
+    assert "a.jpg: it was turned or mirrored" in mirrored
+    assert "b.jpg: some boxes are above the horizon" in skyward
+
+
+def test_the_uncertainty_follows_the_slope_and_not_a_take_off_on_another_continent(survey, card):
+    def sigmas(done):
+        return np.array([each["sigma_m"] for each in done.properties])
+
+    usual = sigmas(survey(card))
+    assert (sigmas(survey(card, "--slope", 0)) <= usual).all()
+    assert sigmas(survey(card, "--slope", 1)).max() > 2 * usual.max()
+    swapped = survey(card, "--take-off", "8,47")
+    assert "km away, so it is not used" in swapped.stderr and (sigmas(swapped) == usual).all()
+
+
 def test_a_folder_that_is_not_a_surveys_or_is_in_use_is_refused(survey, card, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/objects.csv").write_text("mine")

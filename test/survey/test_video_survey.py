@@ -82,6 +82,19 @@ def test_subtitles_of_another_length_are_doubted_and_place_nothing_past_their_en
     assert "no satellite position in its subtitles" in done.stderr
 
 
+@pytest.mark.parametrize("words", [(), ("--height", 40, *LENS_AND_TILT)])
+def test_a_video_that_was_cut_from_a_longer_one_gets_no_latitude(survey, video, words):
+    done = survey(subtitle(video, True, FLIGHT[:40] + FLIGHT), "--rate-hz", 2, *words)
+    assert done.features and not done.points
+    assert "8 s and dji_0001.srt 12 s; give the uncut video" in done.collection["notes"][0]
+
+
+def test_a_shells_list_of_a_cards_files_surveys_each_video_once(survey, video):
+    os.link(subtitle(video, True), video.with_suffix(".LRF"))
+    done = survey(*video.parent.iterdir(), "--rate-hz", 2)
+    assert "in 16 frames" in done.stdout and not done.collection["notes"]
+
+
 def test_subtitles_that_cannot_be_used_are_named_and_the_objects_still_counted(survey, video):
     write_subtitles(video.with_suffix(".SRT"), ["GPS (8.0000, 47.0000, 490.5)"])
     done = survey(video)

@@ -1,5 +1,6 @@
 """`uavdet survey`: each object in recorded footage once, on a map and on a page to review."""
 
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from uavdet_ros.backends.choice import Choice
     from uavdet_ros.objects.record import FoundObject
     from uavdet_ros.survey.run import Progress, Survey
+
+_COMPANIONS = (".srt", ".lrf", ".lrv", ".thm", ".scr")
 
 
 def _lacking(text: str, metavar: str) -> Any:
@@ -46,9 +49,15 @@ def survey(
     terrain: Annotated[
         Path | None, Option(help="A GeoTIFF of ground heights.", metavar="FILE")
     ] = None,
-    take_off: Annotated[
-        str, Option(help="Where the aircraft took off, for the terrain.", metavar="LAT,LON")
-    ] = "",
+    take_off: Annotated[str, Option(help="Where the aircraft took off.", metavar="LAT,LON")] = "",
+    slope: Annotated[
+        float | None,
+        Option(
+            help="How steep the ground may be, which sets the uncertainty. Give 0 over water.",
+            metavar="M/M",
+            show_default="that of hills",
+        ),
+    ] = None,
     height: Annotated[float | None, _lacking("The camera's height above the ground.", "M")] = None,
     tilt: Annotated[float | None, _lacking("Its angle below the horizon.", "DEG")] = None,
     hfov: Annotated[float | None, _lacking("Its horizontal field of view.", "DEG")] = None,
@@ -68,6 +77,7 @@ def survey(
 ) -> None:
     """Count and map the objects in footage. Run it again to go on after an interruption."""
     from uavdet_ros.backends.choice import resolve
+    from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
     from uavdet_ros.geolocation.terrain import Terrain
     from uavdet_ros.media.listing import list_sources
     from uavdet_ros.memory import reuse_freed_memory
@@ -78,7 +88,8 @@ def survey(
     from uavdet_ros.survey.results import check_folder
     from uavdet_ros.survey.run import Survey
 
-    listed = list_sources(sources, [terrain], say)  # which is often a TIFF beside the stills
+    # The terrain is often a TIFF beside the stills.
+    listed = list_sources(_without_companions(sources), [terrain], say)
     if any(each.live for each in listed):
         raise UavdetError("a survey reads files, not cameras or streams; record the flight first")
     plan = resolve(choice)
@@ -90,6 +101,7 @@ def survey(
         *(rate_hz, terrain, parse_place(take_off) if take_off else None),
         *(height, tilt, hfov, heading),
         *(image_topic, pose_topic, fix_topic, range_topic),
+        DEFAULT_SLOPE_SIGMA if slope is None else slope,
     )
     check_folder(out, [plan.model.path, terrain, *(file for each in listed for file in each.files)])
     reuse_freed_memory()
@@ -110,6 +122,17 @@ def survey(
         raise UavdetError("no frame could be read, so no results were written")
     if run.failures:
         raise Exit(1)
+
+
+def _without_companions(sources: list[str]) -> list[str]:
+    """A shell's `*` also names each video's subtitles, small copy and thumbnails."""
+    parts = [os.path.splitext(source.casefold()) for source in sources]  # noqa: PTH122
+    wholes = {stem for stem, suffix in parts if suffix not in _COMPANIONS}
+    return [
+        source
+        for source, (stem, suffix) in zip(sources, parts, strict=True)
+        if not (suffix in _COMPANIONS and stem in wholes)
+    ]
 
 
 def _carry_out(run: "Survey", out: Path) -> None:

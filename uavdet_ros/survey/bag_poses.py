@@ -12,7 +12,6 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.geolocation.calibration import Calibrations, pinhole
-from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.media.bags.reader import Bag
@@ -106,7 +105,7 @@ class BagPoses:
             return Placement(missing=cause + "; give --tilt" * lacks_aim)
         try:
             lens = lens.scaled_to(size) if lens else self._lens(stamp_ns, size)
-            view, doubt = view_of(record, lens, self._terrain, DEFAULT_SLOPE_SIGMA)
+            view, doubt = view_of(record, lens, self._terrain, self._options.slope_sigma)
         except UavdetError as error:
             return Placement(missing=str(error))
         said = tuple(filter(None, (*doubts, doubt)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
 
 _LIMITS = {
     "height": ("height_m", 1, 5000, "metres above the ground"),
@@ -11,6 +12,7 @@ _LIMITS = {
     "hfov": ("hfov_deg", 1, 150, "degrees from the image's left edge to its right"),
     "heading": ("heading_deg", 0, 360, "degrees clockwise from north"),
     "rate-hz": ("rate_hz", 2, 1000, "frames a second"),
+    "slope": ("slope_sigma", 0, 1, "metres of rise or fall for each metre"),
 }
 
 
@@ -31,6 +33,7 @@ class Options:
     pose_topic: str = ""
     fix_topic: str = ""
     range_topic: str = ""
+    slope_sigma: float = DEFAULT_SLOPE_SIGMA
 
     def __post_init__(self) -> None:
         for option, (field, low, high, unit) in _LIMITS.items():

@@ -9,7 +9,7 @@ import pymap3d  # type: ignore[import-untyped]
 
 from uavdet_ros.geolocation.calibration import pinhole
 from uavdet_ros.geolocation.fix import Fix
-from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA, Ground, LevelGround
+from uavdet_ros.geolocation.ground import Ground, LevelGround
 from uavdet_ros.geolocation.lens import Lens
 from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.geolocation.view import Pose, View
@@ -24,6 +24,7 @@ _GIVEN_HEIGHT_SIGMA = 0.05  # of the height
 _LOWEST_M = 1.0
 _ANOTHER_SITE_M = 5000.0
 _DATUM_SLACK_M = 5.0
+_FURTHEST_TAKE_OFF_M = 50_000.0
 
 
 class Placement(NamedTuple):
@@ -53,8 +54,16 @@ class Placer:
         self, reading: Reading, size: tuple[int, int], local_xy: Floats | None = None
     ) -> Placement:
         """`local_xy` stands in for a satellite position, in a world that has no place on Earth."""
+        if reading.refusal:
+            return Placement(missing=reading.refusal, doubts=reading.problems)
         doubts = [*reading.problems, *self._unused_options(reading)]
         reading, lens = self._completed(reading), self._lens(reading, size)
+        if (away_m := _apart_m(reading.place, reading.take_off)) > _FURTHEST_TAKE_OFF_M:
+            doubts.append(
+                f"the take-off point is {away_m / 1000:.0f} km away, so it is not used; "
+                "give --take-off as LATITUDE,LONGITUDE"
+            )
+            reading = reading._replace(take_off=None)
         lacks = self._lacks(reading, lens, has_path=local_xy is not None)
         if lacks or lens is None or reading.heading_deg is None or reading.tilt_deg is None:
             return Placement(missing=lacks, doubts=tuple(doubts))
@@ -68,7 +77,7 @@ class Placer:
         if not view.height_m >= _LOWEST_M:
             cause = "the camera is not above the known ground; in hills, give --terrain"
             return Placement(None, fix, cause, tuple(doubts))
-        missing = None if fix else "it has no satellite position, so the map is in its own metres"
+        missing = None if fix else "the map is in its own metres; it has no satellite position"
         return Placement(view, fix, missing, tuple(doubts))
 
     def _completed(self, reading: Reading) -> Reading:
@@ -135,9 +144,8 @@ class Placer:
 
     def start_again_if_far(self, place: Place | None) -> None:
         """One folder may hold the stills of several sites."""
-        if place and self._origin:
-            apart_m = math.hypot(*pymap3d.geodetic2enu(*place, 0, *self._origin, 0))
-            self._origin = place if apart_m > _ANOTHER_SITE_M else self._origin
+        if _apart_m(place, self._origin) > _ANOTHER_SITE_M:
+            self._origin = place
 
     def _ground(
         self, reading: Reading, camera: Floats, fix: Fix | None, doubt: Callable[[str], None]
@@ -155,7 +163,7 @@ class Placer:
             sigma_m = DATUM_SIGMA_M
             doubt("it has only an altitude, which is taken to be on the terrain's datum")
         x, y = known_at
-        level = LevelGround(0.0, (x, y), DEFAULT_SLOPE_SIGMA, sigma_m)
+        level = LevelGround(0.0, (x, y), self._options.slope_sigma, sigma_m)
         if self._terrain is None or fix is None:
             return level
         if reading.height_m is None or reading.take_off:
@@ -180,6 +188,11 @@ class Placer:
             "give a terrain that covers the flight, and a --take-off point on it"
         )
         return level
+
+
+def _apart_m(one: Place | None, other: Place | None) -> float:
+    """Return 0 if either is unknown."""
+    return math.hypot(*pymap3d.geodetic2enu(*one, 0, *other, 0)) if one and other else 0.0
 
 
 def _listed(words: list[str], last: str) -> str:

@@ -30,7 +30,7 @@ _NO_HEADING = (
     "it has no heading, and the ground's motion does not show one; check --height, --tilt and "
     "--hfov, or give --heading if the camera kept to one"
 )
-_NO_PATH = "it has no satellite position, and the ground cannot be followed through its images"
+_NO_PATH = "the ground cannot be followed through its images, and it has no satellite position"
 
 
 class Poses:
@@ -97,16 +97,16 @@ class Poses:
             reading = read_still(footage.files[shot.done - 1])
             self._placer.start_again_if_far(reading.place)
             return self._placer.place(reading, entry.size), reading.time_ns or 0
-        return self._place_in_video(entry), entry.stamp_ns
+        reading = self._read(entry.stamp_ns / 1e9, entry.size)
+        placement = self._place_in_video(entry, reading)
+        if placement.missing and not reading.place:
+            placement = placement._replace(missing=placement.missing + self._hint)
+        return placement, entry.stamp_ns
 
-    def _place_in_video(self, entry: Entry) -> Placement:
+    def _place_in_video(self, entry: Entry, reading: Reading) -> Placement:
         time_s, placer = entry.stamp_ns / 1e9, self._placer
-        reading = self._read(time_s, entry.size)
         if self._odometry is None or not placer.level_view(reading, entry.size):
-            placement = placer.place(reading, entry.size)
-            if placement.missing and not reading.place:
-                return placement._replace(missing=placement.missing + self._hint)
-            return placement
+            return placer.place(reading, entry.size)
         if (bearing := self._odometry.at(time_s)) is None:
             return Placement(missing=_NO_HEADING if reading.place else _NO_PATH)
         sigma_deg = math.hypot(reading.attitude_sigma_deg, bearing.sigma_deg)
@@ -125,15 +125,21 @@ class Poses:
         except (UavdetError, OSError) as error:
             self._remark(str(error))
             return
+        longer_s = subtitles.span_s[1] - video.length_s if video.length_s else 0.0
+        lengths = (
+            f"{video.name} lasts {video.length_s:.0f} s and {path.name} {subtitles.span_s[1]:.0f} s"
+        )
+        if longer_s > _SAME_LENGTH_S:  # each second that was cut from its start is metres of error
+            self._hint = (
+                f", since {lengths}; give the uncut video, or cut the subtitles in the same way"
+            )
+            return
         self._hint = " in its subtitles for these frames"
         for problem in subtitles.problems:
             self._remark(problem)
         self._read, self._span_s = subtitles.at, subtitles.span_s
-        if video.length_s and abs(video.length_s - subtitles.span_s[1]) > _SAME_LENGTH_S:
-            self._remark(
-                f"{video.name} lasts {video.length_s:.0f} s and {path.name} "
-                f"{subtitles.span_s[1]:.0f} s; the positions hold only if they start together"
-            )
+        if longer_s < -_SAME_LENGTH_S:
+            self._remark(f"{lengths}; the positions hold only if they start together")
 
     def _samples(self, shots: Iterator[Shot]) -> Iterator[odometry.Sample]:
         origin = None

@@ -1,9 +1,11 @@
 """The survey's folder: three exports and the review page."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.media.outputs import check_output_file
 from uavdet_ros.objects.exports.geojson import geojson_format
 from uavdet_ros.objects.exports.kml import kml_format
@@ -27,6 +29,24 @@ def check_folder(out: Path, inputs: Iterable[Path | None]) -> None:
             raise UavdetError(f"{path} already exists; remove it, or name another folder")
 
 
+def digests(out: Path) -> dict[str, str]:
+    paths = (out / name for name in RESULT_FILES)
+    return {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in paths if p.is_file()}
+
+
+def set_aside(out: Path, own: Mapping[str, str]) -> list[Path]:
+    """Move the results whose digests are not these into a new subfolder, and return them.
+
+    They may hold a user's notes, or be all that is left of a card that has since been wiped.
+    """
+    names = [name for name, digest in digests(out).items() if own.get(name) != digest]
+    if not names:
+        return []
+    folder = next(path for n in count(1) if not (path := out / f"earlier-{n}").exists())
+    folder.mkdir()
+    return [(out / name).rename(folder / name) for name in names]
+
+
 def write_results(
     out: Path,
     objects: Sequence[FoundObject],
@@ -40,5 +60,9 @@ def write_results(
         kml_format(notes.partial),
     )
     for each in formats:
-        each.write(out / f"objects{each.suffix}", objects)
+        path = out / f"objects{each.suffix}"
+        try:
+            each.write(path, objects)
+        except OSError as error:
+            raise UavdetError(f"cannot write {path}: {one_line(error)}") from None
     write_review(out / REVIEW_FILE, objects, flights, frame_of, notes, formats)

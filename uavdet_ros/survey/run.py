@@ -31,12 +31,13 @@ from uavdet_ros.survey.notes import Notebook
 from uavdet_ros.survey.options import Options
 from uavdet_ros.survey.pictures import Pictures
 from uavdet_ros.survey.poses import Poses
-from uavdet_ros.survey.results import write_results
+from uavdet_ros.survey.results import digests, set_aside, write_results
 from uavdet_ros.telemetry.dji.subtitles import subtitles_beside
 from uavdet_ros.tracking.weak import with_weak_boxes
 
 _BOX = np.dtype([("xyxy", "<f4", 4), ("score", "<f4"), ("class", "<i4")])
 _WRITE_EVERY_S, _WRITE_SHARE = 10.0, 0.02  # of the time, at most
+_OFF_THE_GROUND = "some boxes are above the horizon, or where the lens's calibration does not reach"
 
 
 class Progress(NamedTuple):
@@ -74,9 +75,9 @@ class Survey:
         self._footage = [footage for each in listed if (footage := self._open(each))]
         self._identity = self._identify()
         written, self._written_frames = journal.fact("written", (self._identity, 0))
+        self._digests = journal.fact("digests", {})  # of the results that it may replace
         if written != self._identity:
-            say(f"{out} has results of other sources or options, which this survey replaces")
-            self._written_frames = 0
+            self._written_frames, self._digests = 0, {}
         self._write_at_s = 0.0
 
     def steps(self) -> Generator[Progress, None, None]:
@@ -120,7 +121,8 @@ class Survey:
 
     def _fail(self, name: str, error: Exception) -> None:
         self.failures += 1
-        self._notebook.remark(f"skipped {name}: {error}")
+        is_named = str(error).startswith(name)
+        self._notebook.remark(f"skipped: {error}" if is_named else f"skipped {name}: {error}")
 
     def _identify(self) -> str:
         """All that decides which id an object gets, and so whether verdicts on them still hold."""
@@ -190,6 +192,8 @@ class Survey:
         else:
             targets = locator.update(boxes, names, stamp_ns, threshold, view, fix)
         self._inventory.update(targets, names, stamp_ns, fix, shot.source, entry.number)
+        if view and not placement.missing and np.isnan(targets.position[targets.tracks.seen]).any():
+            placement = placement._replace(missing=_OFF_THE_GROUND)
         self._notebook.take(shot.source, placement, footage.is_stills)
         trace.add(placement, None if footage.is_stills else stamp_ns)
         if self._pictures.hold(footage, shot):
@@ -220,7 +224,16 @@ class Survey:
             self._notebook.remarks,
         )
         flights = [each for trace in self._traces for each in trace.coverage()]
-        write_results(self._out, objects, flights, self._pictures.frame_of, notes)
+        if moved := set_aside(self._out, self._digests):
+            self._say(
+                f"Moved what was edited, or came from other sources or options, to "
+                f"{moved[0].parent}: {', '.join(path.name for path in moved)}"
+            )
+        try:
+            write_results(self._out, objects, flights, self._pictures.frame_of, notes)
+        finally:
+            self._digests = digests(self._out)
+        self._journal.set_fact("digests", self._digests)
         self._journal.set_fact("written", (self._identity, self.frames))
         if self.is_whole or self.frames > self.reused:  # until then, later frames' may be held
             self._pictures.drop_others(objects)

@@ -105,9 +105,6 @@ def test_another_makers_exif_gives_a_place_a_heading_and_a_lens(read):
         ({"dji": {**DJI, "GimbalPitchDegree": "-900"}}, "tilt_deg", "GimbalPitchDegree"),
         ({"dji": {**DJI, "GimbalYawDegree": "nan"}}, "heading_deg", "GimbalYawDegree"),
         ({"dji": {**DJI, "GimbalYawDegree": 0, "GimbalPitchDegree": 0}}, "tilt_deg", "all 0"),
-        ({"Orientation": 2}, "heading_deg", "mirrored"),
-        ({"rgb": np.zeros((64, 48, 3), np.uint8), "dji": CALIBRATED}, "heading_deg", "turned"),
-        ({"rgb": np.zeros((32, 64, 3), np.uint8)}, "optics", "panorama"),
         ({"DigitalZoomRatio": 2.0}, "optics", "zoom"),
     ],
 )
@@ -115,6 +112,18 @@ def test_a_tag_that_cannot_be_used_is_named_and_left_out(read, tags, field, caus
     found = read(**tags)
     assert getattr(found, field) is None
     assert cause in " ".join(found.problems)
+
+
+@pytest.mark.parametrize(
+    ("tags", "cause"),
+    [
+        ({"Orientation": 2}, "mirrored"),
+        ({"rgb": np.zeros((64, 48, 3), np.uint8), "dji": CALIBRATED}, "turned"),
+        ({"rgb": np.zeros((32, 64, 3), np.uint8)}, "panorama"),
+    ],
+)
+def test_an_image_that_is_no_longer_the_cameras_is_refused_a_place(read, tags, cause):
+    assert cause in read(**tags).refusal
 
 
 def test_a_file_that_is_no_image_gives_an_empty_reading(tmp_path):

@@ -147,7 +147,7 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code or source.live or not ended.is_set():
             raise
-    become_survey(text)
+    become_survey(text, is_level=given is None)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,12 @@ from uavdet_ros.nodes.common.unique_paths import unique_path
 _RATE_HZ = 5
 
 
-def become_survey(source: str) -> NoReturn:
+def become_survey(source: str, is_level: bool) -> NoReturn:
     """Replace this process, so that the node's threads and signal handlers go with it."""
     out = unique_path(Path.cwd(), "uavdet-demo")
     print("Merging the sightings into objects, with `uavdet survey`")
     sys.stdout.flush()
-    options = ["--out", str(out), "--rate-hz", str(_RATE_HZ)]
+    options = ["--out", str(out), "--rate-hz", str(_RATE_HZ), *["--slope", "0"] * is_level]
     os.execvp("uavdet", ["uavdet", "survey", *options, "--", *_what_was_played(source)])
 
 

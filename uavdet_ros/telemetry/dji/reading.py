@@ -72,6 +72,7 @@ class Reading(NamedTuple):
     zoom: float = 1.0  # digital
     time_ns: int | None = None  # on the camera's clock, whose time zone is not known
     problems: tuple[str, ...] = ()  # what the file has that cannot be used
+    refusal: str | None = None  # why no option can place the image
 
 
 def optical_rotation(heading_deg: float, tilt_deg: float, roll_deg: float = 0.0) -> Floats:

@@ -14,6 +14,8 @@ from PIL import Image
 from PIL.ExifTags import GPSTAGS, TAGS
 
 from uavdet_ros.errors import one_line
+from uavdet_ros.perception.stills.opening import open_still
+from uavdet_ros.perception.stills.still import Still
 from uavdet_ros.telemetry.dji.reading import (
     BODY_HEADING_SIGMA_DEG,
     LIMITS,
@@ -39,15 +41,17 @@ def read_still(path: Path) -> Reading:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd EXIF, and of a large image
-            with Image.open(path) as image:
-                tags = _Tags(image)
+            with path.open("rb") as file, Image.open(path) as image:
+                tags = _Tags(image, open_still(file))
     except Exception as error:  # Pillow's parsers raise many types for damaged headers
         return Reading(problems=(f"the tags cannot be read ({one_line(error)})",))
     return tags.reading()
 
 
 class _Tags:
-    def __init__(self, image: Image.Image) -> None:
+    def __init__(self, image: Image.Image, still: Still) -> None:
+        """The size and orientation are the decoder's, so that the lens suits its pixels."""
+        self._size, self._orientation = still.stored_size, still.orientation or 1
         self._problems: list[str] = []
         # Pillow would decode a whole PNG to look for EXIF that its header does not announce.
         has_exif = "exif" in image.info or image.format == "TIFF"
@@ -56,9 +60,6 @@ class _Tags:
             **{TAGS.get(key): value for key, value in {**exif, **exif.get_ifd(_EXIF_IFD)}.items()},
             **{GPSTAGS.get(key): value for key, value in exif.get_ifd(_GPS_IFD).items()},
         }
-        # Pillow gives a TIFF's size as upright, and any other's as stored.
-        stored = (self._exif.get("ImageWidth"), self._exif.get("ImageLength"))
-        self._size: Any = stored if image.format == "TIFF" else image.size
         # Ubuntu 22.04's Pillow does not single out a JPEG's or a TIFF's XMP.
         segments = b"".join(data for _, data in getattr(image, "applist", ()))
         xmp = self._exif.get("XMLPacket") or segments or image.info.get("xmp", b"")
@@ -171,7 +172,7 @@ class _Tags:
     def _upright(self, reading: Reading) -> Reading:
         """The angles and the calibration are the sensor's, whose long side lies across."""
         width, height = self._size
-        orientation = self._exif.get("Orientation", 1)
+        orientation: Any = self._orientation
         turns = _QUARTER_TURNS.get(orientation, 0)
         if turns % 2 and height > width:  # turned by an editor, and turned back by the tag
             width, height, turns = height, width, 0
@@ -182,8 +183,15 @@ class _Tags:
         ):
             orientation = None
         if orientation in (None, *_MIRRORED):
-            self._problems.append("the image was turned or mirrored after it was taken")
-            return reading._replace(heading_deg=None)
+            return reading._replace(
+                refusal="it was turned or mirrored after it was taken; give the camera's own file"
+            )
+        if max(width, height) > _PANORAMA_SHAPE * min(width, height):
+            if "FocalLengthIn35mmFilm" in self._exif:
+                return reading._replace(
+                    refusal="it has the shape of a panorama; give the stills that it was made from"
+                )
+            return reading
         optics = self._optics((width, height))
         for _ in range(turns):
             optics = optics and optics.turned()
@@ -192,10 +200,6 @@ class _Tags:
         return reading._replace(optics=optics, roll_deg=roll_deg)
 
     def _optics(self, size: tuple[int, int]) -> Optics | None:
-        if max(size) > _PANORAMA_SHAPE * min(size):
-            if "FocalLengthIn35mmFilm" in self._exif:
-                self._problems.append("the image has the shape of a panorama")
-            return None
         if calibrated := self._calibrated(size):
             return calibrated
         if self._exif.get("FocalLengthIn35mmFilm"):  # 0 stands for unknown
