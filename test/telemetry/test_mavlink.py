@@ -107,6 +107,7 @@ def test_a_url_names_a_connection(url, address):
         *("tcp:127.0.0.1:70000", "udp://127.0.0.1:14550@", "flight.tlog", "ttyACM0", "/dev"),
         *("/dev/ttyACM0,fast", "/dev/ttyACM0,0", "/dev/tty\0", "udpin:127.0.0.1:1?system=0"),
         *("udpin:127.0.0.1:1?sysid=2", "udpin:127.0.0.1:1\nudpin:127.0.0.1:2"),
+        *("udpout:127.0.0.010:1", "udpout:127.1:1"),
     ],
 )
 def test_a_malformed_url_is_refused_in_one_line(url):

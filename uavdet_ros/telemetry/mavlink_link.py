@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.addresses import is_host
 
 _NETWORK = re.compile(r"(udpin|udp|udpout|tcp):([A-Za-z0-9_.-]+):([0-9]{1,5})")
 _SERIAL = re.compile(r"(?:serial:)?(/[^,?\x00-\x1f]*?)(?:[,:]([0-9]{1,8}))?")
@@ -55,7 +56,7 @@ def parse_url(url: str) -> Address:
         kind, host, port = found.groups()
         if not 1 <= int(port) <= 65_535:
             raise refusal("names a port outside 1 to 65535")
-        if not all(0 < len(label) < 64 for label in host.removesuffix(".").split(".")):
+        if not is_host(host):
             raise refusal("has a malformed host")
         return Address("udpin" if kind == "udp" else kind, host, int(port), system)
     if found := _SERIAL.fullmatch(parts[1]):

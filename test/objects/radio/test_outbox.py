@@ -138,3 +138,11 @@ def test_a_vehicle_that_drove_out_of_view_is_not_kept_alive():
 def test_a_budget_below_one_message_a_second_still_sends():
     sent = Bench((found(number) for number in range(1, 50)), bytes_per_s=50).run(100)
     assert 4500 < sum(each.size for each in sent) <= 5000 + sent[-1].size
+
+
+def test_what_a_failed_link_may_have_lost_does_not_wait_for_its_refresh():
+    bench = Bench([found(1), found(2, "person")])
+    bench.run(15)
+    assert not bench.run(2)
+    bench.outbox.repeat_all()
+    assert sorted(ids(bench.run(1))) == [1, 2]

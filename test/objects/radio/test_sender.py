@@ -9,10 +9,11 @@ from made_up_autopilot import free_port
 from radio_bench import Receiver, found
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.objects.radio import outbox as outbox_module
 from uavdet_ros.objects.radio import sender as sender_module
 from uavdet_ros.objects.radio.budget import Budget
 from uavdet_ros.objects.radio.cot import Events
-from uavdet_ros.objects.radio.link import parse_url
+from uavdet_ros.objects.radio.link import Link, parse_url
 from uavdet_ros.objects.radio.sender import CotSender
 
 
@@ -55,6 +56,21 @@ def test_a_receiver_that_is_absent_or_goes_is_reported_and_then_caught_up(scheme
                 until(lambda: f"car {number}" in receiver.uids and not sender.problem)  # noqa: B023
 
 
+def test_a_refused_datagram_is_a_problem_until_one_is_taken(monkeypatch):
+    monkeypatch.setattr(outbox_module, "_REPEATS_S", (600, 600))
+    with sending(f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}") as sender:
+        sender.offer([found(1)], 0)
+        until(lambda: "start the receiver" in (sender.problem or ""))
+        time.sleep(0.7)
+        assert "start the receiver" in sender.problem
+
+
+def test_one_event_that_does_not_leave_is_reported(monkeypatch):
+    monkeypatch.setattr(Link, "backlog_bytes", lambda _: 400)  # loopback never loses its radio
+    with Receiver("tcp") as receiver, sending(receiver.url) as sender:
+        until(lambda: "has taken nothing" in (sender.problem or ""))
+
+
 def test_a_server_that_stops_reading_is_reported_and_the_rest_waits_as_records(monkeypatch):
     monkeypatch.setattr(sender_module, "_POLL_S", 0.005)
     with socket.socket() as server:
@@ -78,6 +94,7 @@ def test_a_server_that_stops_reading_is_reported_and_the_rest_waits_as_records(m
             "udp://a..b:1",
         ),
         *("tls://127.0.0.1:8089?key=hunter2", "tcp://me:hunter2@127.0.0.1:1", "udp://[::1]:6969"),
+        *("udp://127.0.0.010:1", "udp://127.0.1:1", "udp://0x7f.1:1", "udp://0.0.0.0:1"),
     ],
 )
 def test_a_bad_url_is_refused_without_being_quoted(url):

@@ -28,6 +28,12 @@ def test_each_new_person_is_told_once_and_the_most_confident_first():
     ]
 
 
+def test_a_person_is_told_again_once_there_is_a_position():
+    changes = [Changes([found(1, "person", latitude=each)], {}) for each in (None, None, 47)]
+    texts = [text for _, text in told(changes)]
+    assert texts == ["Person 1 80% no position", "Person 1 80% 47.00000,8.00000"]
+
+
 def test_texts_wait_for_the_link_and_leave_half_of_a_small_budget():
     people = Changes([found(number, "person") for number in (1, 2, 3)], {})
     assert [time_s for time_s, _ in told([people], 50, link_up_s=3)] == [3, 8, 13]

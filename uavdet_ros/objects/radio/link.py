@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.addresses import is_host
 
-_LABEL = r"[A-Za-z0-9_-]{1,63}"
-_URL = re.compile(rf"(udp|tcp)://((?:{_LABEL}\.)*{_LABEL}\.?):([0-9]{{1,5}})/?", re.IGNORECASE)
+_URL = re.compile(r"(udp|tcp)://([^:]+):([0-9]{1,5})/?", re.IGNORECASE)
 _HEADER_BYTES = {"udp": 14 + 20 + 8, "tcp": 14 + 20 + 32}  # Ethernet, IPv4 and its own
 _CONNECT_S = 5.0
 _DEAD_TCP_MS = 20_000
 _READ_BYTES = 1 << 20
-_BACKLOG_BYTES = 2048
+_IP_RECVERR = 11  # Python lacks the name
 
 
 class Address(NamedTuple):
@@ -35,7 +35,11 @@ class Address(NamedTuple):
 def parse_url(url: str) -> Address:
     """The refusal never quotes the URL, which may hold a password."""
     found = _URL.fullmatch(url.strip())
-    if found and 0 < int(found[3]) < 65_536:
+    if found and found[2] == "0.0.0.0":
+        raise UavdetError(
+            "cot_url names no receiver; give udp://HOST:PORT or tcp://HOST:PORT of one"
+        )
+    if found and is_host(found[2]) and 0 < int(found[3]) < 65_536:
         return Address(found[1].lower(), found[2], int(found[3]))
     if url.strip().lower().startswith(("tls", "ssl")):
         raise UavdetError(
@@ -43,7 +47,7 @@ def parse_url(url: str) -> Address:
         )
     raise UavdetError(
         "cot_url is not udp://HOST:PORT or tcp://HOST:PORT; write it so, with a name or an IPv4 "
-        "address, a port from 1 to 65535, and nothing else"
+        "address without leading zeros, a port from 1 to 65535, and nothing else"
     )
 
 
@@ -61,6 +65,8 @@ class Link:
                 self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _DEAD_TCP_MS)
             else:
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+                # Without it, the kernel keeps quiet about a device that is off or out of range.
+                self._socket.setsockopt(socket.IPPROTO_IP, _IP_RECVERR, 1)
             self._socket.settimeout(_CONNECT_S)
             # A connected UDP socket hears of a closed port or an unreachable host.
             self._socket.connect((address.host, address.port))
@@ -69,14 +75,14 @@ class Link:
             self._socket.close()
             raise
 
-    def is_clear(self) -> bool:
-        """Whether what was sent has left. In the kernel's queue it would hold up a new person."""
+    def backlog_bytes(self) -> int:
+        """Return how much has not left yet, or over TCP has not been acknowledged."""
         # A server passes on its other clients' events, and drops a client that does not read.
         with suppress(BlockingIOError):
             if not self._socket.recv(_READ_BYTES) and self._is_stream:
                 raise ConnectionError("the server closed the connection")
         queued = fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4))
-        return int.from_bytes(queued, sys.byteorder) < _BACKLOG_BYTES
+        return int.from_bytes(queued, sys.byteorder)
 
     def send(self, event: bytes) -> None:
         self._socket.sendall(event)

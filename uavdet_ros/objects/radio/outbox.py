@@ -85,6 +85,13 @@ class Outbox:
             else:
                 self._forget(entry)
 
+    def repeat_all(self) -> None:
+        """The link has failed, so whatever was sent may not have arrived."""
+        for entry in self._entries.values():
+            if entry.copies > 1 and entry.lane:
+                entry.copies = 0
+                self._queue(entry)
+
     def take(self, now_s: float, utc_s: float) -> bytes | None:
         """Return the event to send now, if any is due."""
         while entry := self._next(now_s):

@@ -18,10 +18,12 @@ _POLL_S = 0.05
 _REOPEN_S = 1.0
 _SLOW_S = 2.0
 _REMEMBERED_S = 5.0  # a datagram's failure shows only after the next one is sent
+_BACKLOG_BYTES = 2048  # more in the kernel's queue would hold up a new person
 _CLOSE_S = 0.1
 EARLIEST_UTC_S = 1_735_689_600  # 2025
 _REMEDIES = {
     errno.ECONNREFUSED: "start the receiver, or correct the port",
+    errno.EHOSTUNREACH: "check that the receiver is on and in range, and its address",
     errno.ENETUNREACH: "bring the radio's network up; multicast needs a route to it too",
 }
 
@@ -35,6 +37,7 @@ class CotSender:
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._failure, self._failure_until_s = "", -math.inf
         self._clear_s = time.monotonic()
+        self._is_doubted = False  # a datagram has failed, and only another can show a change
         self._thread = threading.Thread(target=self._run, name="cot", daemon=True)
         self._thread.start()
 
@@ -72,23 +75,33 @@ class CotSender:
 
     def _run(self) -> None:
         while not self._closed.is_set():
+            link = None
             try:
                 with closing(Link(self._address)) as link:
-                    remembered_s = time.monotonic() + _REMEMBERED_S
-                    self._failure_until_s = min(self._failure_until_s, remembered_s)
+                    if not self._is_doubted:
+                        self._recover()
                     self._send_on(link)
             except OSError as error:
                 remedy = _REMEDIES.get(error.errno or 0, "check the network and cot_url")
                 self._failure = f"{one_line(error.strerror or error)}; {remedy}"
                 self._failure_until_s = math.inf
+                if link:
+                    self._is_doubted = self._address.scheme == "udp"
+                    with self._lock:
+                        self._outbox.repeat_all()
                 self._closed.wait(_REOPEN_S)
 
+    def _recover(self) -> None:
+        self._is_doubted = False
+        self._failure_until_s = min(self._failure_until_s, time.monotonic() + _REMEMBERED_S)
+
     def _send_on(self, link: Link) -> None:
+        held = 0
         while not self._closed.wait(min(self._budget.wait_s(time.monotonic()) or _POLL_S, _POLL_S)):
-            if not link.is_clear():
-                continue
-            self._clear_s = now_s = time.monotonic()
-            if self._budget.wait_s(now_s):
+            before, held, now_s = held, link.backlog_bytes(), time.monotonic()
+            if not held or held < before:
+                self._clear_s = now_s
+            if held >= _BACKLOG_BYTES or self._budget.wait_s(now_s):
                 continue
             with self._lock:
                 event = self._outbox.take(now_s, time.time())
@@ -98,3 +111,5 @@ class CotSender:
                 finally:  # afterwards, or a pause just before it would bunch two messages
                     self._budget.spend(len(event) + self._address.header_bytes, time.monotonic())
                 self.sent += 1
+                held += len(event)
+                self._recover()

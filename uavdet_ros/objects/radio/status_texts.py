@@ -26,6 +26,7 @@ class StatusTexts:
         self.told = set(known)
         self._send, self._budget, self._prefix = send, budget, "TEST " * is_rehearsal
         self._waiting: dict[int, FoundObject] = {}
+        self._told_unplaced: set[int] = set()  # they are told again once they have a position
         self._due_s = -math.inf
 
     @property
@@ -35,10 +36,13 @@ class StatusTexts:
     def offer(self, changes: Changes) -> None:
         for gone, survivor in changes.removed.items():
             self._waiting.pop(gone, None)
-            if gone in self.told and survivor is not None:
+            if gone in self.told and gone not in self._told_unplaced and survivor is not None:
                 self.told.add(survivor)
                 self._waiting.pop(survivor, None)
         for found in changes.changed:
+            if found.id in self._told_unplaced and found.latitude is not None:
+                self._told_unplaced.remove(found.id)
+                self.told.discard(found.id)
             if is_person(found.class_name) and found.id not in self.told:
                 self._waiting[found.id] = found
             else:
@@ -51,6 +55,8 @@ class StatusTexts:
         found = max(self._waiting.values(), key=lambda each: each.score)
         if is_sent := self._send(self._text(found)):
             self.told.add(found.id)
+            if found.latitude is None:
+                self._told_unplaced.add(found.id)
             del self._waiting[found.id]
             self._budget.spend(_PACKET_BYTES, now_s)
             share = _SHARE_OF_BUDGET * self._budget.bytes_per_s
