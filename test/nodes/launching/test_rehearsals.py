@@ -30,7 +30,9 @@ def test_a_live_camera_takes_the_files_radio(tmp_path, given):
     assert radio(tmp_path, **given) == (URL, True, None, 0)
 
 
-@pytest.mark.parametrize("given", [{"use_sim_time": True}, {"source": __file__}])
+@pytest.mark.parametrize(
+    "given", [{"use_sim_time": True}, {"rehearsal": True}, {"source": __file__}]
+)
 def test_a_simulation_or_a_recording_sends_only_if_an_argument_asks(tmp_path, given):
     assert radio(tmp_path, **given) == ("", False, True, 2)
     assert radio(tmp_path, **given, cot_url=URL) == (URL, False, True, 1)

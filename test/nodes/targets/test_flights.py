@@ -2,6 +2,8 @@
 
 import json
 import os
+import sqlite3
+import threading
 import time
 from contextlib import closing
 
@@ -107,6 +109,38 @@ def test_a_flight_that_is_damaged_or_in_use_is_named_and_left_alone(tmp_path):
     assert other.folder != folder and str(folder) in fault
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM state WHERE name = 'last_id'",
+        "UPDATE state SET value = '[]' WHERE name = 'origins'",
+        "UPDATE state SET value = '{\"runs\": [1]}' WHERE name = 'notes'",
+    ],
+)
+def test_damage_that_sqlite_does_not_notice_begins_a_new_flight(tmp_path, damage):
+    folder = flown(tmp_path).folder
+    with closing(sqlite3.connect(folder / STATE_FILE)) as database, database:
+        database.execute(damage)
+    other, fault = open_flight(tmp_path, "uavdet", 0, folder.name)
+    other.close()
+    assert other.folder != folder and str(folder) in fault
+
+
+def test_a_start_waits_for_the_last_nodes_save_and_clears_up_after_a_killed_one(tmp_path):
+    first, saving = flown(tmp_path), threading.Event()
+    see(first, PLACES, start_s=10)
+    write = first._write
+    first._write = lambda: (saving.set(), time.sleep(0.2), write())
+    (first.folder / ".objects.77.partial.kml").touch()
+    save = threading.Thread(target=first.save)
+    save.start()
+    saving.wait()
+    with closing(open_flight(tmp_path, "uavdet", 900)[0]) as second:
+        assert len(second.inventory.objects()) == 3
+    save.join()
+    assert not list(first.folder.glob(".*"))
+
+
 def test_a_stalled_disk_at_the_start_begins_a_new_flight(tmp_path, monkeypatch):
     monkeypatch.setattr(flights, "_LOAD_S", 0.05)
     os.mkfifo(tmp_path / ".uavdet.latest")
@@ -140,4 +174,27 @@ def test_a_failing_disk_is_reported_and_saving_goes_on_after_it(
     path.unlink()
     saver.changed = True
     tick_until(saver, lambda: not saver.problem and path.is_file() and path.read_text())
+    saver.close()
+
+
+def test_a_folder_that_cannot_be_written_is_reported_before_anything_is_found(tmp_path):
+    (tmp_path / "objects").symlink_to(tmp_path / "unmounted")
+    saver = Saver(tmp_path / "objects/flight", (tmp_path / "saved").touch)
+    tick_until(saver, lambda: "cannot be saved" in (saver.problem or ""))
+    (tmp_path / "unmounted").mkdir()
+    tick_until(saver, lambda: not saver.problem)
+    saver.close()
+    assert sorted(each.name for each in tmp_path.rglob("*")) == ["objects", "unmounted"]
+
+
+def test_a_save_that_hangs_is_ended_and_an_urgent_one_does_not_wait(tmp_path, monkeypatch):
+    monkeypatch.setattr(saver_module, "_STUCK_S", 0.1)
+    monkeypatch.setattr(saver_module, "_PERIOD_S", 600)
+    monkeypatch.setattr(saver_module, "_REST_FOR_WORK", 0)
+    lock = threading.Lock()
+    saver = Saver(tmp_path, lambda: lock.acquire() and (tmp_path / "saved").touch())
+    with lock:
+        saver.hurry()
+        tick_until(saver, lambda: "did not finish" in (saver.problem or ""))
+    tick_until(saver, lambda: saver.hurry() or (tmp_path / "saved").exists())
     saver.close()

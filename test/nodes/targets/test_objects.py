@@ -90,10 +90,11 @@ def test_objects_reach_the_ground_and_outlast_a_kill(ros, tmp_path):
 
         uids = receiver.uids
         launch.node("targets").kill()
-        launch.wait_for("going on with 3 objects")
+        hover.until(lambda: launch.saying("going on with 3 objects"))
         receiver.heard.clear()
+        status = ros.status(lambda s: s.figures.get("geodetic") == "yes", NAME, hover.step)
         ros.until(lambda: len(receiver.uids) == 3)
-        assert receiver.uids == uids
+        assert (receiver.uids, status.figures["objects"]) == (uids, "3")
     ros.status(lambda s: s.level == WARN and "start the receiver" in s.message, NAME)
     assert [text[:9] for text in hover.texts()] == ["Person 3 "]
 

@@ -41,7 +41,8 @@ def start_detection(nodes: Nodes, given: dict[str, Any]) -> list[Action]:
     # The file camera's shared memory holds whole frames, and is then the fastest way.
     tuning = {} if source else transport.for_unknown_camera(os.environ)
     actions = nodes.start("detector", values["detector"], essential, tuning)
-    if options["targets"] and (stored or values["targets"].get("use_sim_time")):
+    is_rehearsal = stored or any(map(values["targets"].get, ("use_sim_time", "rehearsal")))
+    if options["targets"] and is_rehearsal:
         actions += _rehearse(values["targets"], given)
     for name in companions:
         actions += nodes.start(name, values[name], COMPANION, tuning)

@@ -21,11 +21,14 @@ from uavdet_ros.nodes.targets.foxglove import Foxglove
 from uavdet_ros.nodes.targets.object_messages import write_objects
 from uavdet_ros.nodes.targets.radio import Radio
 from uavdet_ros.nodes.targets.saver import Saver
+from uavdet_ros.objects.radio.kinds import is_person
 from uavdet_ros.objects.record import Changes
 from uavdet_ros.paths import data_dir
 from uavdet_ros.wire.header import Header
 
 _TICK_S = 0.2
+_START_FAULT_S = 60.0
+_FIRST_POSE_S = 10.0
 _WHOLE_PERIOD_S = 1.0
 _WHOLE_BYTES_PER_S = 50_000
 
@@ -76,9 +79,10 @@ class Findings:
         if message := custom_message("ObjectArray"):
             self._whole = node.create_publisher(message, topics.OBJECTS, qos.LATCHED)
             self._updates = node.create_publisher(message, topics.OBJECT_UPDATES, qos.RESULTS)
-        if fault:
-            self._log.warning(fault)
-        self._pass_on(flight.inventory.changes(), restored=True)
+        self._start_fault, self._started_s = fault, time.monotonic()
+        restored = flight.inventory.changes()
+        self._pass_on(restored, restored=True)
+        self._awaits_pose = any(each.latitude is not None for each in restored.changed)
         verb = f"going on with {len(self._ids)} objects" if self._ids else "objects will be saved"
         self._log.info(f"{verb} in {flight.folder}")
         steady_timer(node, _TICK_S, self._tick)
@@ -92,13 +96,19 @@ class Findings:
         fix: Fix | None,
     ) -> None:
         """`header` names the world frame."""
+        # A restart lasts until the pose is back. Unplaced, all in view would be listed again.
+        self._awaits_pose &= not targets.view and time.monotonic() < self._started_s + _FIRST_POSE_S
+        if self._awaits_pose:
+            return
         inventory = self._flight.inventory
         inventory.update(targets, class_names, stamp_ns, fix, "camera", self._frames)
         inventory.notes["stamps_ahead_ns"] = stamp_ns - time.time_ns()
         self._header, self._frames, self._has_fix = header, self._frames + 1, fix is not None
 
     def report(self) -> HealthReport:
-        texts = [self._saver.problem, self._radio.problem(self._has_fix)]
+        texts = [self._saver.problem, *self._radio.problems(self._has_fix)]
+        if time.monotonic() - self._started_s < _START_FAULT_S:
+            texts.append(self._start_fault)
         if doubtful := len(self._flight.age_unknown):
             texts.append(
                 f"{doubtful} objects are from before a reboot, and may be from another day, as "
@@ -140,6 +150,9 @@ class Findings:
             return
         flight = self._flight
         flight.note(changes)
+        # After a kill, one who was sent but not saved would get a second marker and text.
+        if any(each.id not in self._ids and is_person(each.class_name) for each in changes.changed):
+            self._saver.hurry()
         self._ids.update(each.id for each in changes.changed)
         self._ids.difference_update(changes.removed)
         self._saver.changed = self._whole_pace.changed = self._map_pace.changed = True

@@ -1,11 +1,14 @@
 """A flight's folder, and whether a node that starts goes on with the last one."""
 
 import ctypes
+import fcntl
+import os
 import secrets
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -29,13 +32,6 @@ class Flight:
 
     def __init__(self, folder: Path, pointer: Path, inventory: Inventory) -> None:
         self.folder, self.inventory, self._pointer = folder, inventory, pointer
-        # Two nodes must not share a flight. Unlike a lock file, this never waits for a disk.
-        self._claim = socket.socket(socket.AF_UNIX)
-        try:
-            self._claim.bind(f"\0uavdet-flight-{folder.name[-64:]}")
-        except OSError:
-            self._claim.close()
-            raise UavdetError("another node is adding to it") from None
         self.notes = cast(dict[str, Any], inventory.notes)
         self.notes.update(boot=_boot_id(), closed=False)
         # Each object that may be from another day, with its sightings so far.
@@ -43,12 +39,20 @@ class Flight:
         # A power cut loses the newest objects, and their ids are given out again. A token for
         # each run keeps the new holders from taking over those markers.
         first_id = max((each.id for each in inventory.objects()), default=0) + 1
-        earlier = [run for run in self.notes.get("runs", []) if run[0] < first_id]
-        self.notes["runs"] = [*earlier, (first_id, secrets.token_hex(5))]
+        runs = [(n, token) for n, token in self.notes.get("runs", []) if n < first_id]
+        self.notes["runs"] = [*runs, (first_id, secrets.token_hex(5))]
+        # Two nodes must not share a flight. Unlike a lock file, this never waits for a disk.
+        self._claim = socket.socket(socket.AF_UNIX)
+        try:
+            self._claim.bind(f"\0uavdet-flight-{folder.name[-64:]}")
+        except OSError:
+            self._claim.close()
+            raise UavdetError("another node is adding to it") from None
 
     def uid_of(self, object_id: int) -> str:
         """Return a name that no object of another flight or aircraft has."""
-        token = next(token for first, token in reversed(self.notes["runs"]) if first <= object_id)
+        runs = self.notes["runs"]
+        token = next((token for first, token in reversed(runs) if first <= object_id), runs[0][1])
         return f"uavdet-{token}-{object_id}"
 
     def note(self, changes: Changes) -> None:
@@ -59,6 +63,13 @@ class Flight:
                 self.age_unknown.pop(key, None)
 
     def save(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with _in_turn(self.folder):
+            for unfinished in self.folder.glob(".objects.*.partial*"):  # of a save that was killed
+                unfinished.unlink()
+            self._write()
+
+    def _write(self) -> None:
         self.notes["age_unknown"] = {str(key): n for key, n in self.age_unknown.items()}
         self.inventory.save(self.folder / STATE_FILE)
         with atomic_path(self._pointer) as partial:
@@ -92,10 +103,11 @@ def open_flight(
         folder = root
         try:
             folder = root / (respawned_in or pointer.read_text("utf-8").strip())
-            outcome.append(_resumed(folder, pointer, None if respawned_in else resume_s))
+            with _in_turn(folder):
+                outcome.append(_resumed(folder, pointer, None if respawned_in else resume_s))
         except (FileNotFoundError, NotADirectoryError):
             outcome.append(None)
-        except (OSError, ValueError, UavdetError) as error:
+        except Exception as error:  # damage can take any form, and must not ground the node
             outcome.append(f"{folder}: {one_line(error)}")
 
     found: Flight | str | None = None
@@ -109,6 +121,18 @@ def open_flight(
     name = f"{prefix}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     fault = found and f"a new flight begins, as the last cannot be resumed from {found}"
     return Flight(root / name, pointer, Inventory()), fault
+
+
+@contextmanager
+def _in_turn(folder: Path) -> Iterator[None]:
+    """A save can outlive its node. The next node must not read before it, or be overwritten."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def _resumed(folder: Path, pointer: Path, resume_s: float | None) -> Flight | None:

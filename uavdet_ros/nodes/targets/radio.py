@@ -13,6 +13,8 @@ from uavdet_ros.objects.radio.sender import CotSender
 from uavdet_ros.objects.radio.status_texts import StatusTexts
 from uavdet_ros.objects.record import Changes
 
+_BEHIND_S = 30.0
+
 
 class Radio:
     def __init__(
@@ -21,6 +23,7 @@ class Radio:
         self._flight, self._budget = flight, Budget(values["radio_bytes_per_s"])
         self._cot: CotSender | None = None
         self._texts: StatusTexts | None = None
+        self._cot_caught_up_s = self._texts_caught_up_s = time.monotonic()
         if values["status_texts"]:
             if not values["mavlink_url"]:
                 raise UavdetError("status_texts needs the autopilot's link; give mavlink_url too")
@@ -40,15 +43,30 @@ class Radio:
 
     def tick(self) -> bool:
         """Return whether the flight's notes have changed."""
-        if not (self._texts and self._texts.tick(time.monotonic())):
+        now_s = time.monotonic()
+        if not (self._cot and self._cot.unsent):
+            self._cot_caught_up_s = now_s
+        if not (self._texts and self._texts.unsent):
+            self._texts_caught_up_s = now_s
+        if not (self._texts and self._texts.tick(now_s)):
             return False
         self._flight.notes["told"] = sorted(self._texts.told)
         return True
 
-    def problem(self, has_fix: bool) -> str | None:
-        if self._cot and not (self._cot.problem or has_fix):
-            return "no CoT is sent for what is seen without a latitude and longitude"
-        return self._cot.problem if self._cot else None
+    def problems(self, has_fix: bool) -> list[str]:
+        texts, long_ago_s = [], time.monotonic() - _BEHIND_S
+        if self._cot and (problem := self._cot.problem):
+            texts.append(problem)
+        elif self._cot and not has_fix:
+            texts.append("no CoT is sent for what is seen without a latitude and longitude")
+        elif self._cot and self._cot_caught_up_s < long_ago_s:
+            texts.append(
+                f"CoT is behind, with {self._cot.unsent} objects not sent yet; "
+                "raise radio_bytes_per_s if the link allows"
+            )
+        if self._texts and self._texts_caught_up_s < long_ago_s:
+            texts.append(f"status texts are behind, with {self._texts.unsent} people not sent yet")
+        return texts
 
     def figures(self) -> dict[str, int]:
         figures = {"radio_bytes": self._budget.spent_bytes} if self._cot or self._texts else {}
