@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pymap3d
@@ -109,6 +110,13 @@ def test_edited_results_and_another_surveys_are_kept_and_its_own_are_replaced(su
     page = (out / "review.html").read_bytes()
     survey(card / "DCIM/100MEDIA")
     assert (out / "earlier-2/review.html").read_bytes() == page
+
+
+def test_a_copy_of_a_still_is_not_a_second_sighting(survey, card):
+    alone = survey(card, out="alone").features
+    shutil.copytree(card / "DCIM/100MEDIA", card / "backup")
+    done = survey(card)
+    assert done.features == alone and "backup/DJI_0.JPG and 1 more" in done.stderr
 
 
 def test_no_option_places_a_mirrored_still_and_boxes_in_the_sky_have_their_reason(survey, tmp_path):

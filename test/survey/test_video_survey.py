@@ -95,6 +95,13 @@ def test_a_shells_list_of_a_cards_files_surveys_each_video_once(survey, video):
     assert "in 16 frames" in done.stdout and not done.collection["notes"]
 
 
+def test_of_two_copies_of_a_video_the_one_with_subtitles_is_surveyed(survey, video, tmp_path):
+    (tmp_path / "copy").mkdir()
+    os.link(subtitle(video, True), tmp_path / "copy" / video.name)
+    done = survey(tmp_path / "copy", video, "--rate-hz", 5)
+    assert done.has_each_mark_once(within_m=1) and "left out copies" in done.stderr
+
+
 def test_subtitles_that_cannot_be_used_are_named_and_the_objects_still_counted(survey, video):
     write_subtitles(video.with_suffix(".SRT"), ["GPS (8.0000, 47.0000, 490.5)"])
     done = survey(video)

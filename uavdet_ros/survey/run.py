@@ -24,6 +24,7 @@ from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.tiling import Tiles
+from uavdet_ros.survey.copies import without_copies
 from uavdet_ros.survey.coverage import Trace
 from uavdet_ros.survey.footage import Footage, Images, Recording, Shot, Task
 from uavdet_ros.survey.journal import Journal, identity, key_of
@@ -72,6 +73,7 @@ class Survey:
         self._detector: Detector | None = None
         self._traces: list[Trace] = []
         self._untimed: set[str] = set()  # sources whose frame rate is a guess
+        listed = without_copies(listed, self._notebook.remark)
         self._footage = [footage for each in listed if (footage := self._open(each))]
         self._identity = self._identify()
         written, self._written_frames = journal.fact("written", (self._identity, 0))
