@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _DIGEST_BYTES = 32
+_LONGEST_NAME = 230  # bytes, so that the temporary name fits in 255
 
 
 @contextmanager
@@ -14,7 +15,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a path to write to; it takes the name `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last because image and video writers choose their format by it.
-    partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    name = os.fsencode(path.name)
+    stem = path.stem if len(name) <= _LONGEST_NAME else hashlib.sha256(name).hexdigest()
+    partial = path.with_name(f".{stem}.{os.getpid()}.partial{path.suffix}")
     try:
         yield partial
         with partial.open("rb") as written:

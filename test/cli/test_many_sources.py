@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import zstandard
 from labelled_sets import write_bag, write_files
 from PIL import Image
 
@@ -80,6 +81,20 @@ def test_a_run_in_which_nothing_can_be_read_leaves_the_earlier_result(run, tmp_p
     assert Path("r.jsonl").read_text() == "old"
 
 
+def test_a_bag_that_is_named_in_several_ways_is_read_once(run, tmp_path):
+    write_bag(tmp_path / "bag", frames=1)
+    Path("bag/bag.mcap.zstd").write_bytes(zstandard.compress(Path("bag/bag.mcap").read_bytes()))
+    for sources in ("bag/bag.mcap bag/bag.mcap.zstd", "bag/bag.mcap bag"):
+        assert len(run(f"detect {sources}").lines) == 1
+
+
+def test_an_image_with_a_very_long_name_is_annotated(run, footage):
+    name = f"{'a' * 240}.jpg"
+    footage(name)
+    assert run(f"detect {name} --out out").status == 0
+    assert files_in("out") == [name]
+
+
 def test_tracks_do_not_run_from_one_source_into_the_next(run, footage):
     footage("a/1.png")
     write_files(Path("b"), {"1.png": Path("a/1.png").read_bytes()})
@@ -136,4 +151,7 @@ def test_outputs_do_not_replace_each_other_or_an_input_with_a_partial_name(run, 
     assert "also an input" in run("detect v.mov v.partial.mp4 --out .").err
     for file in ("saved", "saved/coco_results.json", "saved/classes.txt"):
         assert "output of --save" in run(f"eval v.mov --save saved --json {file}").err
+    assert "not an ordinary file" in run("detect v.mov --json .").err
+    for words in ("detect v.mov --out r", "detect v.mov --labels r/set", "eval v.mov --save r/s"):
+        assert "both a file and the folder" in run(f"{words} --json r").err
     assert "outside it" in run("detect v.mov --labels set --json set/r.jsonl").err

@@ -107,7 +107,8 @@ def evaluate(
     for path in filter(None, (json_file, report)):
         check_output_file(path, *inputs)
         check_output_file(partial_path(path), *inputs)
-        check_text_output(path)
+    check_text_output(json_file, report, save)
+    check_text_output(report, json_file, save)
 
     stop = Stop()
     with ExitStack() as stack:

@@ -124,13 +124,22 @@ def _walk(folder: Path, left_out: set[str], seen: set[str], warn: Warn) -> Itera
             yield Listed(str(path))
 
 
+def _recording(path: Path | str) -> str:
+    """rosbag2 unpacks a compressed file beside itself."""
+    return os.path.realpath(path).removesuffix(".zstd")
+
+
 def _each_once(found: list[Listed]) -> list[Listed]:
     """Images of one folder become one source, however they were named."""
     first: dict[tuple[str, bool], Listed] = {}
     stills: dict[tuple[str, bool], dict[str, Path]] = {}
     named: dict[tuple[str, bool], set[str]] = {}
+    bags = [Path(each.text) for each in found if not (each.live or each.stills)]
+    in_bags = {_recording(file) for bag in bags if bag.is_dir() for file in bag_files(bag)}
     for each in found:
-        key = (each.text if each.live else os.path.realpath(each.text), bool(each.stills))
+        key = (each.text if each.live else _recording(each.text), bool(each.stills))
+        if key[0] in in_bags:
+            continue
         first.setdefault(key, each)
         named.setdefault(key, set()).update(each.named)
         for file in each.stills:

@@ -50,8 +50,11 @@ def check_output_files(paths: Sequence[Path | None], inputs: Sequence[Path | str
         check_output_file(file, file if clashes else None)
 
 
-def check_text_output(path: Path | None) -> None:
-    """In `--json *.jpg`, the shell makes the first image the output."""
+def check_text_output(path: Path | None, *other_outputs: Path | None) -> None:
+    """It replaces only text: in `--json *.jpg`, the shell makes the first image the output."""
+    for other in filter(None, other_outputs):
+        if path and other.resolve().is_relative_to(path.resolve()):
+            raise UavdetError(f"{path} cannot be both a file and the folder of {other}; rename one")
     if path and path.is_file():
         with path.open("rb") as file:
             if b"\0" in file.read(4096):
@@ -85,7 +88,7 @@ def _with_contents(paths: list[str]) -> Iterator[str]:
 
 def partial_path(path: Path) -> Path:
     """The name under which an unfinished result is kept: `a.json` gives `a.partial.json`."""
-    return path.with_name(f"{path.stem}.partial{path.suffix}")
+    return path.parent / f"{path.stem}.partial{path.suffix}"
 
 
 def unused(path: Path) -> Path:

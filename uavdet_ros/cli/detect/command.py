@@ -71,7 +71,7 @@ def detect(
     inputs = [file for each in listed for file in each.files]
     inputs += [plan.model.path, *options.profile_files()]
     check_output_files([json_file, *copies.values()], inputs)
-    check_text_output(json_file)
+    check_text_output(json_file, out, labels)
     check_output_folder(labels, json_file, out)
 
     reuse_freed_memory()
