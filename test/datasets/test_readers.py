@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,6 +146,48 @@ def test_the_split_is_chosen_and_a_missing_one_is_never_replaced(tmp_path):
         read_labelled(tmp_path, "test")
 
 
+@pytest.mark.parametrize(("place", "value"), [(8, 1), (10, 9)], ids=["password", "Deflate64"])
+def test_a_zip_that_cannot_be_unpacked_here_is_called_that(tmp_path, place, value):
+    write_files(tmp_path / "set", {"a.txt": YOLO_CAR})
+    archive = Path(shutil.make_archive(str(tmp_path / "set"), "zip", tmp_path / "set"))
+    data = bytearray(archive.read_bytes())
+    data[data.rindex(b"PK\1\2") + place] = value
+    archive.write_bytes(data)
+    with pytest.raises(UavdetError, match="unpack it"):
+        read_labelled(archive)
+
+
+@pytest.mark.parametrize(
+    ("folder", "row"), [("annotations", CAR), ("labelTxt", "1 1 9 1 9 9 1 9 ship 0")]
+)
+def test_images_in_sub_folders_are_read_with_their_own_labels(tmp_path, folder, row):
+    files = {"images/a.jpg": None, "images/day/a.jpg": None, f"{folder}/a.txt": ""}
+    files |= {f"{folder}/day/a.txt": row, f"{folder}/night/a.txt": row}
+    data = read_labelled(write_files(tmp_path, files))
+    assert [len(image.xyxy) for image in data.images] == [0, 1]
+    assert data.problems == (f"{tmp_path}/{folder}/night/a.txt: has no image",)
+
+
+_NAME = "red\xa0car "
+_CORNERS = "<xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax>"
+_VOC = f"<annotation><object><name>{_NAME}</name><bndbox>{_CORNERS}</bndbox></object></annotation>"
+_BOX = f'<box label="{_NAME}" xtl="1" ytl="1" xbr="9" ybr="9"/>'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"data.yaml": f"names: ['{_NAME}']\nval: .", "a.txt": "0 .5 .5 .1 .1"},
+        {"classes.txt": _NAME, "a.txt": "0 .5 .5 .1 .1"},
+        {"a.xml": _VOC},
+        {"val.xml": f'<annotations><image name="a.jpg">{_BOX}</image></annotations>'},
+    ],
+)
+def test_the_spaces_in_a_class_name_are_plain_ones_in_every_format(tmp_path, files):
+    data = read_labelled(write_files(tmp_path, {"a.jpg": None, **files}))
+    assert (data.class_names, len(data.images[0].xyxy)) == (("red car",), 1)
+
+
 def test_an_official_zip_is_read_as_its_folder_is(tmp_path):
     name = "VisDrone2019-DET-val"
     visdrone(tmp_path / name, CAR)
@@ -162,6 +205,8 @@ def test_an_official_zip_is_read_as_its_folder_is(tmp_path):
         ({"images/a.jpg": None, "annotations/a.txt": YOLO_CAR}, "a.txt:1: expected"),
         ({"images/a.jpg": None, "labels/a.txt": YOLO_CAR}, "no class names"),
         ({"classes.txt": "a\nb", "a.jpg": None, "a.txt": "1 40 25 40 30"}, "not fractions"),
+        ({"data.yaml": "names: [a, '']"}, "a class cannot be named ''"),
+        ({"data.yaml": "names: [a]\nval: v.txt", "v.txt": ""}, "no image in that split"),
         ({"data.yaml": "names: [a"}, "not valid YAML"),
         ({"data.yaml": "names: [a]\ntrain: x"}, "has no `val`"),
         ({"a.json": '{"annotations": '}, "not valid JSON"),

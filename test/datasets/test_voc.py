@@ -69,3 +69,10 @@ def test_what_is_damaged_is_left_out_and_named(tmp_path):
     ]
     for problem, start in zip(data.problems, starts, strict=True):
         assert problem.startswith(f"{tmp_path}/{start}")
+
+
+def test_an_image_that_datumaro_lists_with_no_xml_has_no_objects(tmp_path):
+    files = {"JPEGImages/a.jpg": None, "JPEGImages/b.jpg": None, "labelmap.txt": "car:::"}
+    files |= {"Annotations/a.xml": xml(thing("car")), "ImageSets/Main/val.txt": "a\nb"}
+    data = read_labelled(write_files(tmp_path, files))
+    assert ([len(image.xyxy) for image in data.images], data.problems) == ([1, 0], ())

@@ -43,6 +43,7 @@ def read_labelled(
     is_sound = found.images and not (needs_boxes or found.problems)
     if not (is_sound or any(len(image.xyxy) for image in found.images)):
         why = found.problems[0] if found.problems else "no image has a label"
+        why = why if found.images or found.problems else "it has no image in that split"
         raise UavdetError(f"{path} has no usable box; {why}")
     return found
 
@@ -96,7 +97,10 @@ def _read_folder(folder: Path, split: str) -> LabelledSet | None:
     if len(files) > 1:
         json_files.read(files[0])  # says so if they are of a kind that is not read
         raise UavdetError(f"{folder} has several label files; give one, such as {files[0]}")
-    return json_files.read(files[0]) if files else None
+    if files:
+        return json_files.read(files[0])
+    split_xml = _split_of(cvat.files_in(folder), split)
+    return cvat.read(split_xml, split) if split_xml else None
 
 
 def _read_split(folder: Path, split: str) -> LabelledSet | None:
@@ -146,6 +150,11 @@ def _unzipped(archive: Path) -> Path:
                 Path(scratch, "contents").rename(folder)
         except (zipfile.BadZipFile, zlib.error) as error:
             raise UavdetError(f"{archive} is not a whole zip ({error}); fetch it again") from error
+        except RuntimeError as error:  # a password, or the Deflate64 of Windows' large archives
+            raise UavdetError(
+                f"{archive} is encrypted, or compressed in a way that is not read; unpack it, "
+                "and give the folder"
+            ) from error
         except OSError:
             if not folder.exists():  # else another process unpacked it at the same time
                 raise

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from uavdet_ros.datasets.file_names import image_finder, names_split
+from uavdet_ros.datasets.file_names import SPLITS, image_finder, names_split
 from uavdet_ros.datasets.formats.rows import (
     Row,
     around,
     check_count,
     check_unscored,
     checked,
+    class_name,
     labelled_image,
     named_image,
     note,
@@ -20,9 +21,16 @@ from uavdet_ros.datasets.formats.rows import (
 )
 from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.media.image_files import list_files
 
 FILE = "annotations.xml"
 _MAX_MB = 256
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Datumaro writes a file for each split, such as `val.xml`."""
+    names = {name for spellings in SPLITS.values() for name in spellings}
+    return [file for file in list_files(folder, frozenset({".xml"})) if file.stem.lower() in names]
 
 
 def read(file: Path, split: str) -> LabelledSet:
@@ -40,7 +48,7 @@ def read(file: Path, split: str) -> LabelledSet:
     entries = root.findall("image")
     listed = (name.text or "" for name in root.iterfind("meta/*/labels/label/name"))
     used = (shape.get("label", "") for entry in entries for shape in entry if shape.tag != "tag")
-    classes = tuple(dict.fromkeys(filter(None, (*listed, *used))))
+    classes = tuple(dict.fromkeys(class_name(name) for name in (*listed, *used) if name.strip()))
 
     subsets = list(dict.fromkeys(entry.get("subset", "") for entry in entries))
     wanted = [subset for subset in subsets if names_split(subset, split)]
@@ -67,7 +75,7 @@ def _rows(entry: Element, classes: tuple[str, ...], where: str, problems: list[s
     for number, shape in enumerate(shapes, 1):
         try:
             check_unscored({each.get("name", ""): each.text for each in shape.findall("attribute")})
-            rows.append(checked(_row(shape, classes.index(shape.attrib["label"]))))
+            rows.append(checked(_row(shape, classes.index(class_name(shape.attrib["label"])))))
         except (KeyError, ValueError) as error:
             note(problems, f"{where}: shape {number}", error)
     return rows

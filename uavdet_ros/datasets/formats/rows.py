@@ -236,9 +236,15 @@ def named_image(
 
 
 def paired(images: Path, labels: Path, problems: list[str]) -> list[tuple[Path, Path]]:
-    """The images and label files of two folders that share a name."""
-    image_files = list_files(images, IMAGE_SUFFIXES)
-    pairs, lonely = pair(image_files, list_files(labels, TEXT))
+    """The images and label files of two folders that share a name, at any depth."""
+    image_files = list_files(images, IMAGE_SUFFIXES, recursive=True)
+    label_files = list_files(labels, TEXT, recursive=True)
+    names = {
+        file: str(file.relative_to(folder).with_suffix(""))
+        for folder, files in ((images, image_files), (labels, label_files))
+        for file in files
+    }
+    pairs, lonely = pair(image_files, label_files, names.__getitem__)
     problems += [f"{file}: has no label file" for file in image_files if file not in pairs]
     problems += [f"{file}: has no image" for file in lonely]
     return [(file, pairs[file]) for file in image_files if file in pairs]

@@ -12,6 +12,7 @@ from uavdet_ros.datasets.formats.rows import (
     check_count,
     check_unscored,
     checked,
+    class_name,
     labelled_image,
     note,
     numbered_lines,
@@ -71,11 +72,14 @@ def read(folder: Path, split_list: Path | None) -> LabelledSet:
     found = {name for each in parsed.values() if each for name, _ in each.objects}
     names = tuple(sorted(name for name in found if name.lower() != _IGNORED_REGION))
     chosen, missing = _listed(split_list, images) if split_list else (list(images), [])
+    # Datumaro, which writes this file, lists an image with no objects and gives it no XML.
+    lists_empty = split_list and child(folder, "labelmap.txt").is_file()
     labelled = []
     for image in chosen:
-        if image not in pairs:
+        each = parsed[pairs[image]] if image in pairs else _Parsed([], [])
+        if image not in pairs and not lists_empty:
             problems.append(f"{image}: has no label file")
-        elif (each := parsed[pairs[image]]) and (size := readable_size(image, problems, each.size)):
+        elif each and (size := readable_size(image, problems, each.size)):
             rows = [
                 row._replace(class_index=names.index(name))
                 if name in names
@@ -133,4 +137,4 @@ def _object(element: Element) -> tuple[str, Row]:
         raise ValueError(f"expected a name and a bndbox with {', '.join(_CORNERS)}")
     # VOC's protocol counts a difficult object neither way.
     difficult = facts.get("difficult", "").lower() in ("1", "true")
-    return facts["name"], checked(row._replace(ignored=difficult))
+    return class_name(facts["name"]), checked(row._replace(ignored=difficult))

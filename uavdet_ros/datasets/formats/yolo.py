@@ -15,7 +15,14 @@ from uavdet_ros.datasets.file_names import (
     pair,
     path_parts,
 )
-from uavdet_ros.datasets.formats.rows import TEXT, ParseRow, numbered_lines, read_images, read_text
+from uavdet_ros.datasets.formats.rows import (
+    TEXT,
+    ParseRow,
+    class_name,
+    numbered_lines,
+    read_images,
+    read_text,
+)
 from uavdet_ros.datasets.formats.yolo_rows import row_parser
 from uavdet_ros.datasets.labelled import LabelledSet, NoSuchSplit
 from uavdet_ros.errors import UavdetError
@@ -71,12 +78,16 @@ def _described_classes(file: Path) -> Classes:
         raise UavdetError(f"{file} has no usable `names`; list the classes, numbered from 0")
     if not (isinstance(shape, list) and [str(each).isdecimal() for each in shape] == [True] * 2):
         raise UavdetError(f"{file} has no usable `kpt_shape`; give two numbers, such as [17, 3]")
+    try:
+        names = [class_name(name) for name in names]
+    except ValueError as error:
+        raise UavdetError(f"{file}: {error}; correct `names`") from error
     return Classes(tuple(names), row_parser(range(len(names)), int(shape[0]) * int(shape[1])))
 
 
 def _listed_classes(file: Path) -> Classes:
     """Label Studio numbers its classes in `notes.json`, and not always by their lines."""
-    names = tuple(line for _, line in numbered_lines(file))
+    names = tuple(class_name(line) for _, line in numbered_lines(file))
     if not names:
         raise UavdetError(f"{file} is empty; list the classes in it, one on each line")
     class_ids: Sequence[int] = range(len(names))
