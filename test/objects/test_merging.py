@@ -6,6 +6,7 @@ from ground_scenes import CAR, PERSON, camera
 from made_up_flights import Flight, car_park, on_the_ground
 
 from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.ground import LevelGround
 
 ROW = car_park(1, 8, corner=(0, -9))
 
@@ -30,6 +31,19 @@ def test_stills_that_each_show_a_part_of_a_car_park_give_each_car_once():
             flight.offset = flight.random.normal(0, 1, 2)
             flight.still(camera(90, (x, y, 40)), cars)
     assert len(flight.inventory.objects()) == len(cars)
+
+
+@pytest.mark.parametrize("ground_m", [0, 8, -8])
+def test_the_grounds_unknown_height_cancels_between_opposite_views(ground_m):
+    flight, unknown, sigmas = Flight(jitter=0.3), LevelGround(0, sigma_m=10), []
+    for y in (-14, -13, 14, 13):
+        flight.still(camera(90, (0, y, 40))._replace(ground=unknown), [(0, 0, ground_m)])
+        [found] = flight.inventory.objects()
+        assert np.linalg.norm(on_the_ground([found])) < 2 * found.sigma_m
+        assert np.linalg.eigvalsh(found.covariance).min() > 0
+        sigmas.append(found.sigma_m)
+    assert sigmas[1] > 0.9 * sigmas[0]
+    assert ground_m or sigmas[-1] < 0.4 * sigmas[0]
 
 
 def test_a_second_pass_over_a_car_park_adds_no_cars_and_no_false_certainty():

@@ -39,5 +39,9 @@ def long_axis(covariance: Floats) -> Floats:
     return np.asarray(np.sqrt(half + np.sqrt(np.maximum(half**2 - determinant(covariance), 0))))
 
 
+def outer(vectors: Floats) -> Floats:
+    return np.asarray(vectors[..., :, None] * vectors[..., None, :])
+
+
 def round_covariance(sigma: Floats | float) -> Floats:
     return np.asarray(np.square(sigma)[..., None, None] * np.eye(2))

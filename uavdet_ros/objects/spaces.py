@@ -91,10 +91,10 @@ def rotation(turn_rad: Floats | float) -> Floats:
 
 def _turned(tallies: Table, turn_rad: float) -> Table:
     turned, whole = tallies.copy(), rotation(turn_rad)
-    for name in ("position", "mark", "velocity"):
+    for name in ("position", "pull", "mark", "velocity"):
         size = turned[name].shape[1]
         turned[name] = turned[name] @ whole[:size, :size].T
-    for name in ("covariance", "scatter", "mark_covariance", "velocity_covariance"):
+    for name in ("covariance", "pull_square", "scatter", "mark_covariance", "velocity_covariance"):
         size = turned[name].shape[1]
         turned[name] = whole[:size, :size] @ turned[name] @ whole[:size, :size].T
     return turned

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uavdet_ros.objects.gaussians import trace
+from uavdet_ros.objects.gaussians import outer, trace
 from uavdet_ros.tracking.state import Floats, Table
 
 UNKNOWN, STANDS, MOVES = range(3)
@@ -30,6 +30,9 @@ TALLY = np.dtype(
         ("weight", "f8"),
         ("position", "f8", 3),
         ("covariance", "f8", (3, 3)),  # the sightings' mean one
+        # How far one deviation of the ground's height moves a sighting: its mean, and mean square.
+        ("pull", "f8", 3),
+        ("pull_square", "f8", (3, 3)),
         ("scatter", "f8", (2, 2)),  # of the visits' positions
         ("altitude", "f8"),
         ("has_altitude", "?"),
@@ -49,7 +52,7 @@ TALLY = np.dtype(
         ("velocity_covariance", "f8", (2, 2)),
     ]
 )
-_MEANS = ("position", "covariance", "scatter", "size_m", "range_m")
+_MEANS = ("position", "covariance", "pull", "pull_square", "scatter", "size_m", "range_m")
 _MARK_MEMORY = 1.0  # the most weight of the earlier mark, against the later one's
 
 
@@ -107,8 +110,11 @@ def _add_places(total: Table, earlier: Table, later: Table) -> None:
 
 
 def covariance_of(tallies: Table) -> Floats:
-    """Return the covariances, widened where the visits disagree by more than those allow."""
-    covariance: Floats = tallies["covariance"].copy()
+    """Return the covariances, widened where the visits disagree by more than those allow.
+
+    The ground has one height under an object, so its error cancels between opposite views.
+    """
+    covariance: Floats = tallies["covariance"] - tallies["pull_square"] + outer(tallies["pull"])
     excess = 1 - trace(covariance) / np.maximum(4 * trace(tallies["scatter"]), 1e-30)
     covariance[:, :2, :2] += 4 * excess.clip(0)[:, None, None] * tallies["scatter"]
     return covariance

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from uavdet_ros.geolocation import velocity
 from uavdet_ros.geolocation.targets import Targets
 from uavdet_ros.geolocation.view import Places
-from uavdet_ros.objects.gaussians import long_axis, round_covariance, squared_distance, trace
+from uavdet_ros.objects.gaussians import long_axis, outer, round_covariance, squared_distance, trace
 from uavdet_ros.objects.kinds import Ints
 from uavdet_ros.objects.registration import Error, fit_robustly
 from uavdet_ros.objects.tally import MOVES, STANDS, TALLY, UNKNOWN, blend
@@ -61,6 +61,7 @@ class Sightings(NamedTuple):
     is_placed: NDArray[np.bool_]
     position: Floats
     covariance: Floats
+    pull: Floats  # how far one deviation of the ground's height moves it
     shared: Floats
     own: Floats
     size_m: Floats
@@ -71,13 +72,15 @@ class Sightings(NamedTuple):
         (boxes, ids, seen), view = targets.tracks, targets.view
         places = targets.places or Places.nowhere(len(ids))
         is_placed = np.isfinite(places.covariance.sum(axis=(1, 2)) + places.position.sum(axis=1))
-        position, covariance, _, shared, own, size_m = map(np.nan_to_num, places)
+        position, covariance, passing, shared, own, size_m = map(np.nan_to_num, places)
+        rise_m = np.sqrt((covariance - passing)[:, 2, 2].clip(0))
+        pull = np.column_stack([shared[:, :, -1], rise_m])
         # The ground's error is not the same all over the view, so it may slope too.
         aside = position[:, :2] - (np.median(position[is_placed, :2], 0) if is_placed.any() else 0)
         slopes = shared[:, :, -1:] * (aside / _SLOPE_M).clip(-1, 1)[:, None]
         columns = (
             *(ids, class_numbers[boxes.classes], boxes.scores.astype(np.float64), boxes.xyxy),
-            *(is_placed, position, covariance, np.dstack([shared, slopes])),
+            *(is_placed, position, covariance, pull, np.dstack([shared, slopes])),
             *(own + round_covariance(_LEAST_SIGMA_M), size_m),
             np.linalg.norm(position - (view.pose.position if view else 0), axis=1),
         )
@@ -221,8 +224,10 @@ def _place(visits: Table, seen: Sightings, steadied: Floats, doubt: Floats, now:
     stays = tally["motion"] != MOVES
     weight = now.look / trace(seen.covariance + 1e-6)
     tally["weight"] = stays * tally["weight"] + weight
-    for name in ("position", "covariance", "size_m", "range_m"):
-        tally[name] = blend(tally[name], getattr(seen, name), weight / tally["weight"])
+    share = weight / tally["weight"]
+    for name in ("position", "covariance", "pull", "size_m", "range_m"):
+        tally[name] = blend(tally[name], getattr(seen, name), share)
+    tally["pull_square"] = blend(tally["pull_square"], outer(seen.pull), share)
     weight = 1 / trace(seen.own)
     visits["mark_weight"] = stays * visits["mark_weight"] + weight
     for name, value in (("mark", steadied), ("mark_covariance", seen.own)):
