@@ -11,6 +11,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rclpy.subscription import Subscription
 from std_msgs.msg import Empty
 
 from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
@@ -140,6 +141,30 @@ def fastest_subscribe(node: Node) -> Subscribe:
         _warn(node, error, "frames come through its executor, which is slower")
         return subscribe_on_executor
     return _subscribe_on_thread
+
+
+def catch_up_on(
+    node: Node, subscription: Subscription, read: Callable[[Any], object]
+) -> Callable[[], None]:
+    """Return a function that passes `read` all that waits. Call it from the executor's thread.
+
+    The executor takes one message a topic in turn, so in a busy node a fast topic falls behind.
+    """
+
+    def catch_up() -> None:
+        handle = subscription.handle
+        with handle:
+            for _ in range(subscription.qos_profile.depth):
+                if not (taken := handle.take_message(subscription.msg_type, subscription.raw)):
+                    return
+                read(taken[0])
+
+    try:
+        catch_up()
+    except _CHANGED as error:
+        _warn(node, error, f"{subscription.topic_name} may fall behind on a busy computer")
+        return lambda: None
+    return catch_up
 
 
 def parameter_overrides(node: Node, names: Iterable[str]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, sensor_channels
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns
 from uavdet_ros.nodes.common.custom_messages import custom_message
+from uavdet_ros.nodes.common.rclpy_internals import catch_up_on
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.targets.lenses import Lenses
 from uavdet_ros.nodes.targets.pose_topic import PoseTopic
@@ -64,9 +65,13 @@ class Georeference:
             reader.transforms(message, static)
             on_pose()
 
-        for channel in (TF, TF_STATIC):
-            callback = partial(on_transforms, channel is TF_STATIC)
-            node.create_subscription(TFMessage, channel.topic, callback, channel.profile)
+        _, moving = (
+            node.create_subscription(
+                TFMessage, each.topic, partial(on_transforms, each is TF_STATIC), each.profile
+            )
+            for each in (TF_STATIC, TF)
+        )
+        self._catch_ups = [catch_up_on(node, moving, lambda each: reader.transforms(each, False))]
         for name, message, profile in sensors:
             if message is Range or not url:  # the autopilot's own fix goes with its pose
                 read = reader.fix if message is NavSatFix else reader.range
@@ -77,7 +82,9 @@ class Georeference:
         self._views: Publisher | None = None
         if view := custom_message("View"):
             self._views = node.create_publisher(view, topics.VIEW, qos.RESULTS)
-            node.create_subscription(view, topics.PLAYED_VIEW, self._played.add, qos.TF, raw=True)
+            add = self._played.add
+            played = node.create_subscription(view, topics.PLAYED_VIEW, add, qos.TF, raw=True)
+            self._catch_ups.append(catch_up_on(node, played, add))
         self._mavlink: MavlinkSource | None = None
         if url:
             from uavdet_ros.telemetry import mavlink
@@ -174,6 +181,8 @@ class Georeference:
                 each.close()
 
     def _drain(self) -> None:
+        for catch_up in self._catch_ups:
+            catch_up()
         if self._mavlink:
             self._mavlink.drain(self.aircraft)
 
