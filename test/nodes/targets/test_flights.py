@@ -181,6 +181,7 @@ def test_a_folder_that_cannot_be_written_is_reported_before_anything_is_found(tm
     (tmp_path / "objects").symlink_to(tmp_path / "unmounted")
     saver = Saver(tmp_path / "objects/flight", (tmp_path / "saved").touch)
     tick_until(saver, lambda: "cannot be saved" in (saver.problem or ""))
+    assert "flight: No such file or directory; " in saver.problem
     (tmp_path / "unmounted").mkdir()
     tick_until(saver, lambda: not saver.problem)
     saver.close()

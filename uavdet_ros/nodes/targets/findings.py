@@ -82,7 +82,8 @@ class Findings:
         self._start_fault, self._started_s = fault, time.monotonic()
         restored = flight.inventory.changes()
         self._pass_on(restored, restored=True)
-        self._awaits_pose = any(each.latitude is not None for each in restored.changed)
+        had_fix = any(each.latitude is not None for each in restored.changed)
+        self._placed_by_s = self._started_s + _FIRST_POSE_S if had_fix else -math.inf
         verb = f"going on with {len(self._ids)} objects" if self._ids else "objects will be saved"
         self._log.info(f"{verb} in {flight.folder}")
         steady_timer(node, _TICK_S, self._tick)
@@ -96,10 +97,10 @@ class Findings:
         fix: Fix | None,
     ) -> None:
         """`header` names the world frame."""
-        # A restart lasts until the pose is back. Unplaced, all in view would be listed again.
-        self._awaits_pose &= not targets.view and time.monotonic() < self._started_s + _FIRST_POSE_S
-        if self._awaits_pose:
+        # A restart lasts until the pose and fix are back, or all in view would be listed again.
+        if not (targets.view and fix) and time.monotonic() < self._placed_by_s:
             return
+        self._placed_by_s = -math.inf
         inventory = self._flight.inventory
         inventory.update(targets, class_names, stamp_ns, fix, "camera", self._frames)
         inventory.notes["stamps_ahead_ns"] = stamp_ns - time.time_ns()

@@ -108,7 +108,8 @@ class Saver:
             status = 0
         except Exception as error:
             first = error.__context__ or error if isinstance(error, UavdetError) else error
-            cause = str(first) or repr(first)
+            # A temporary file's name would make each failure a new line in the log.
+            cause = getattr(first, "strerror", None) or str(first) or repr(first)
             os.write(_PIPE, one_line(cause).encode(errors="replace"))
         finally:
             os._exit(status)
