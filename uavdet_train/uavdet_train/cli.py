@@ -15,7 +15,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.files import atomic_path
 from uavdet_ros.media.outputs import check_output_file
 from uavdet_train.clock import Clock
-from uavdet_train.recipes import RECIPES, changed, find_recipe
+from uavdet_train.recipes import RECIPES, changed, find_recipe, for_tuning
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -79,11 +79,14 @@ def fit(
         from uavdet_train.training.journal import IMAGES
         from uavdet_train.training.machine import joined_machine
         from uavdet_train.training.pacing import TEACHING_SHARE
-        from uavdet_train.training.start import find_weights, initialise
+        from uavdet_train.training.start import find_weights, initialise, is_tuning
         from uavdet_train.training.teacher import Teacher
 
-        chosen = changed(find_recipe(recipe, variant, torch.cuda.is_available()), changes or [])
         folder = out or Path("runs") / variant
+        chosen = find_recipe(recipe, variant, torch.cuda.is_available())
+        if not recipe and is_tuning(variant, start, folder):
+            chosen = for_tuning(chosen)
+        chosen = changed(chosen, changes or [])
         stretch = math.inf if stretch_minutes is None else stretch_minutes
         clock.earlier_s, is_new = seconds_spent(folder), not (folder / CHECKPOINT).exists()
         with joined_machine() as machine:

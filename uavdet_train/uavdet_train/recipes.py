@@ -28,6 +28,7 @@ class Recipe:
     warmup_momentum: float = 0.9
     warmup_bias_rate: float = 0.0
     decay_share: float = 0.7
+    frozen_share: float = 0.0  # at the end, in which batch norms keep their running statistics
 
     box_loss: BoxLoss = "ciou"
     box_gain: float = 2.5
@@ -77,7 +78,7 @@ _FRACTIONS = (
     *("momentum", "warmup_momentum", "warmup_share", "decay_share", "closing_share"),
     *("label_smoothing", "dropout", "balance", "mosaic", "mixup", "copy_paste"),
     *("close_up", "far", "turn", "degrade", "grey", "invert", "figures", "figures_alone"),
-    *("hard_negatives", "distil"),
+    *("hard_negatives", "distil", "frozen_share"),
 )
 
 # What the papers do not state is taken from YOLOv8's defaults, which all three started from.
@@ -178,6 +179,11 @@ def find_recipe(name: str | None, variant: str, has_gpu: bool) -> Recipe:
     if name not in RECIPES:
         raise UavdetError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}")
     return RECIPES[name]
+
+
+def for_tuning(recipe: Recipe) -> Recipe:
+    """For weights that already work. A small batch's own statistics would cost them points."""
+    return replace(recipe, rate=0.0003, frozen_share=1.0)
 
 
 def changed(recipe: Recipe, assignments: Sequence[str]) -> Recipe:

@@ -24,7 +24,8 @@ class Learner:
         network.to(machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.network = network.train()
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
-        self._machine = machine
+        self._machine, self._frozen_from = machine, 1 - recipe.frozen_share
+        self._norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
         self._loss = DetectionLoss(network.head, recipe).to(machine.device)
         self._optimisers = Optimisers(network, recipe, machine)
         self._live, self._averaged = _floats(network), _floats(self.average)
@@ -40,6 +41,8 @@ class Learner:
         """Learn from a batch, and return its loss terms without waiting for the device."""
         device = self._machine.device
         batch = batch.to(device)
+        while self._norms and self._frozen_from <= progress < 1:
+            self._norms.pop().eval()
         with torch.autocast(device.type, torch.bfloat16, enabled=self._machine.has_bf16):
             streams = self._forward(to_unit_range(batch.pixels))
         terms: Tensor = self._loss(streams, batch)

@@ -7,7 +7,8 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.paths import share_dir
 from uavdet_train.models.network import Network
 from uavdet_train.models.uavdet import ImageNetBackbone
-from uavdet_train.weights import warm_start
+from uavdet_train.training.checkpoint import CHECKPOINT
+from uavdet_train.weights import load_weights, read_tensors, warm_start
 
 
 def initialise(
@@ -35,6 +36,19 @@ def initialise(
 
         return str(load_ultralytics(network, Path(start)))
     return warm_start(network, find_weights(start), class_names)
+
+
+def is_tuning(variant: str, start: str | None, folder: Path) -> bool:
+    """Return whether a run goes on from trained weights of the same network."""
+    if start is None or start.endswith(".pt"):
+        return False
+    checkpoint = folder / CHECKPOINT
+    if (
+        checkpoint.exists()
+        and "frozen_share" not in read_tensors(checkpoint, "checkpoint")[1]["run"]
+    ):
+        return False  # 0.1.0 began it, with the recipe for new weights
+    return load_weights(find_weights(start))[1].variant == variant
 
 
 def find_weights(name: str) -> Path:
