@@ -28,7 +28,7 @@ from uavdet_train.training.fit import SCORED, WEIGHTS, fit
 from uavdet_train.training.learner import Learner
 from uavdet_train.training.loss import TERMS
 from uavdet_train.training.machine import Machine
-from uavdet_train.training.start import initialise
+from uavdet_train.training.start import initialise, is_tuning
 from uavdet_train.weights import load_weights, mean_weights, read_tensors
 
 pytestmark = pytest.mark.slow
@@ -147,9 +147,26 @@ def test_a_checkpoint_of_release_0_1_resumes(tmp_path):
     stored = Path(__file__).with_name("checkpoint-0.1.0.safetensors.xz").read_bytes()
     write_files(tmp_path / "run", {CHECKPOINT: lzma.decompress(stored)})
     run = small_run(flock(tmp_path, 6), tmp_path / "run", stretch_minutes=0)
+    assert not is_tuning("uavdet-n", "uavdet-n", run.folder)  # so its command keeps its recipe
     assert [train(run) for _ in range(2)] == [False, True]
     history = json.loads((tmp_path / "run/history.json").read_text())
     assert [row["step"] for row in history] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("start", "tunes"), [("uavdet-n", True), ("uavdet-s", False), ("y.pt", False), (None, False)]
+)
+def test_only_weights_of_the_same_network_are_tuned(tmp_path, start, tunes):
+    assert is_tuning("uavdet-n", start, tmp_path) == tunes
+
+
+@pytest.mark.parametrize(("share", "updates"), [(0, 3), (0.5, 2), (1, 0)])
+def test_frozen_norms_keep_their_statistics(tmp_path, share, updates):
+    run = small_run(flock(tmp_path, 6), tmp_path / "run")
+    assert train(replace(run, recipe=replace(run.recipe, frozen_share=share)))
+    state = read_tensors(run.folder / CHECKPOINT, "checkpoint")[0]
+    counts = [v for k, v in state.items() if k.startswith("network/") and "num_batches" in k]
+    assert {int(each) for each in counts} == {updates}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
