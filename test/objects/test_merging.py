@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from ground_scenes import CAR, PERSON, camera
+from ground_scenes import CAR, HOME, PERSON, camera
 from made_up_flights import Flight, car_park, on_the_ground
 
 from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.geolocation.ground import LevelGround
+from uavdet_ros.objects.inventory import Inventory
 
 ROW = car_park(1, 8, corner=(0, -9))
 
@@ -118,6 +119,27 @@ def test_without_a_pose_each_track_or_box_is_an_unplaced_object():
     objects = flight.inventory.objects()
     assert [each.sightings for each in objects] == [5, 5, 1, 1]
     assert {(o.position, o.latitude, o.sigma_m, o.speed_mps) for o in objects} == {(None,) * 4}
+
+
+@pytest.mark.parametrize("cause", ["restart", "dropout", "reset"])
+def test_an_object_first_seen_without_a_pose_merges_into_the_known_one(tmp_path, cause):
+    flight = Flight(jitter=0)
+    for _ in range(5):
+        flight.film(camera(90), ROW[:1], 0.2)
+    if cause == "restart":
+        flight.inventory.save(tmp_path / "state")
+        flight = Flight(jitter=0, inventory=Inventory.load(tmp_path / "state"))
+    flight.has_pose, flight.fix, flight.time_s = False, None, 20
+    for _ in range(5):
+        flight.film(camera(90), ROW[:1], 0.2)
+    assert [each.id for each in flight.inventory.changes().changed] == [1, 2]
+
+    flight.offset = np.array((30.0 * (cause == "reset"), 0))
+    flight.has_pose, flight.fix = True, Fix(np.append(flight.offset, 0), *HOME)
+    for _ in range(5):
+        flight.film(camera(90), ROW[:1], 0.2)
+    assert [(each.id, each.sightings) for each in flight.inventory.objects()] == [(1, 15)]
+    assert flight.inventory.changes().removed == {2: 1}
 
 
 def test_without_a_fix_two_sources_have_nothing_in_common():

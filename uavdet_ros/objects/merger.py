@@ -121,7 +121,9 @@ class Merger:
             jump_m = np.linalg.norm(tie.to_space(here) - old.to_space(here))
             if tie.space != old.space or jump_m > _FRAME_JUMP_M:
                 self._end_all()
-                self._lost.clear()
+                # Places from before the jump mislead, but a track with none may yet get one.
+                unplaced = self.ledger.tallies["weight"] == 0
+                self._lost = {key: each for key, each in self._lost.items() if unplaced[each[0]]}
         elif old.space != self.frame:
             self._end_all()
             self._bring_to_earth(old.space, tie)
@@ -164,7 +166,7 @@ class Merger:
         for row in np.flatnonzero(is_new).tolist():
             former = self._lost.pop(visits["track"][row], (NO_ROW,))[0]
             if former != NO_ROW and self._precedes(former, row):
-                visits["base"][row] = former
+                self._resume(row, former)
         is_young = tally["last_ns"] - tally["first_ns"] <= _YOUNG_S * 1e9
         drives_off = (tally["motion"] == MOVES) & (visits["stood_s"] > _STOOD_S)
         stays = ~is_new & (drives_off | (visits["is_followed"] & ~is_young))
@@ -188,6 +190,15 @@ class Merger:
             hosts[seeks] = np.append(lost, NO_ROW)[found]
         visits["is_followed"][rows] = seeks & (hosts != NO_ROW)
         self._rehost(rows, hosts)
+
+    def _resume(self, visit: int, row: int) -> None:
+        """Go on with an object. One with no place rejoins the visit, and merges as that does."""
+        visits, rows = self.visits.table, np.array([row])
+        visits["base"][visit] = row
+        if self._bases(row)["weight"] == 0:
+            visits["tally"][visit] = add(self._bases(rows), visits["tally"][[visit]])[0]
+            self.ledger.put(rows, np.zeros(1, TALLY), self.tie.space)
+            self._touch(rows)
 
     def _precedes(self, row: int, visit: int) -> bool:
         """Return whether an object is free for a visit: not if both were seen at once."""
