@@ -79,7 +79,7 @@ def messages_at(stamp_ns, east, north, heading, tilt):
     }
 
 
-def record(folder, kinds):
+def record(folder, kinds, viewed=range(1, 1000, 2)):
     """Each image comes before its pose, and the recorder's clock is an hour ahead of the stamps."""
     with BagWriter(folder, lambda kind: typestore() if kind == VIEW else STORE) as bag:
         for index, station in enumerate(sideways_flight()):
@@ -93,7 +93,7 @@ def record(folder, kinds):
             bag.write(
                 "/camera/image_raw/compressed", "sensor_msgs/msg/CompressedImage", log_ns, image
             )
-            if "view" in kinds and index % 2:  # of the frames that were processed in flight
+            if "view" in kinds and index in viewed:  # of the frames that were processed in flight
                 view = view_from(*station)
                 fix = Fix(view.pose.position, *geodetic(view.pose.position))
                 known = PoseRecord(Estimate(view.pose), fix, np.zeros(3), None, 0)
@@ -111,6 +111,7 @@ def record(folder, kinds):
     [
         ("tf fix info", ()),
         ("view", ()),
+        ("view odom", ()),
         ("odom fix info", ("--tilt", 70)),
         ("px4 fix", ("--tilt", 70, "--hfov", HFOV_DEG)),
         ("fix info", ("--tilt", 70, "--height", 40)),
@@ -130,3 +131,10 @@ def test_what_a_bag_lacks_is_named_once(survey, tmp_path, kinds, cause):
     done = survey(record(tmp_path / "bag", kinds))
     assert done.features and not done.points
     assert done.stderr.count(cause) == 1
+
+
+@pytest.mark.parametrize("viewed", [range(3), range(len(sideways_flight()) - 3, 1000)])
+def test_frames_with_no_recorded_view_are_placed_by_the_other_poses(survey, tmp_path, viewed):
+    done = survey(record(tmp_path / "bag", "view tf fix info", viewed))
+    assert done.has_each_mark_once(within_m=2)
+    assert "no position" not in done.stderr

@@ -38,6 +38,7 @@ _USUAL_FIXES = ("/global_position/global",)
 _WORLDS = ("map", "world", "odom")
 _RECENT_IMAGES = 256
 _LEAD_NS = 50_000_000  # by which an image may be recorded before what goes with it
+_STALE_VIEW_M = 0.5  # the doubt that the time from the nearest recorded view adds to a position
 
 Handlers = Mapping[str, Callable[[Any], None]]  # by topic
 
@@ -66,10 +67,15 @@ class BagPoses:
         self._aircraft: Aircraft | None = None
         handlers: Handlers = {}
         # uavdet's own recordings say what placed each frame, with the flight's mount and delay.
-        if not options.pose_topic and (views := self._view_topic()):
-            handlers = {views: self._views.add}
-        elif aircraft := self._find_aircraft():
-            self._aircraft, handlers = aircraft, self._handlers(aircraft)
+        self._views_topic = None if options.pose_topic else self._view_topic()
+        if self._views_topic:
+            handlers = {self._views_topic: self._views.add}
+            with suppress(UavdetError):  # the views serve without a choice among pose topics
+                self._aircraft = self._find_aircraft()
+        else:
+            self._aircraft = self._find_aircraft()
+        if self._aircraft:
+            handlers = {**handlers, **self._handlers(self._aircraft)}
         self.has_poses = bool(handlers)
         self._steps = self._play(handlers)
 
@@ -87,12 +93,27 @@ class BagPoses:
         return self._placement(stamp_ns, size), stamp_ns
 
     def _is_coming(self, stamp_ns: int) -> bool:
-        if self._aircraft:
-            return self._aircraft.is_coming(self._frame_id, stamp_ns)
-        return not self._views or self._views.newest_ns < stamp_ns
+        if self._views_topic and (not self._views or self._views.newest_ns < stamp_ns):
+            return True
+        return bool(self._aircraft and self._aircraft.is_coming(self._frame_id, stamp_ns))
 
     def _placement(self, stamp_ns: int, size: tuple[int, int]) -> Placement:
-        aircraft, lens, doubts = self._aircraft, None, []
+        """The bag's other poses serve where no view was recorded at about that time."""
+        recorded = None
+        with suppress(Unknown):
+            recorded = self._views.at(stamp_ns)[0]
+        if not self._aircraft or (recorded and recorded.camera.position_sigma_m < _STALE_VIEW_M):
+            return self._placement_by(None, stamp_ns, size)
+        placement = self._placement_by(self._aircraft, stamp_ns, size)
+        if recorded and placement.missing:
+            return self._placement_by(None, stamp_ns, size)
+        return placement
+
+    def _placement_by(
+        self, aircraft: Aircraft | None, stamp_ns: int, size: tuple[int, int]
+    ) -> Placement:
+        """With no aircraft, go by the recorded views."""
+        lens, doubts = None, []
         try:
             if aircraft:
                 record = aircraft.record(self._frame_id, stamp_ns)
