@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from time import perf_counter
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.decoding import MAX_CANDIDATES, decode
 from uavdet_ros.perception.detections import Detections
@@ -42,6 +43,11 @@ class Settings:
             raise UavdetError(f"max_boxes is {most!r}; give a whole number, 1 or more")
         if isinstance(self.classes, str):
             raise UavdetError(f"classes is the text {self.classes!r}; give a list of class names")
+        if not isinstance(self.classes, Iterable):
+            raise WrongType(
+                f"classes cannot be {type(self.classes).__name__}; give a list of class names, "
+                "or leave it out for all"
+            )
         object.__setattr__(self, "classes", tuple(self.classes))
 
 

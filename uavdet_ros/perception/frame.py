@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.errors import UavdetError
+from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.perception.pixels import resize, stretch_to_8_bits, yuv_to_rgb
 from uavdet_ros.perception.stills.formats import Unreadable
 from uavdet_ros.perception.stills.opening import open_still
@@ -68,6 +68,15 @@ class Frame:
     reduction: int = 1  # source pixels per element of `pixels`, each way
 
     def __post_init__(self) -> None:
+        if not isinstance(self.pixels, np.ndarray):
+            raise WrongType(
+                f"a Frame's pixels cannot be {type(self.pixels).__name__}; give a NumPy array. "
+                "A path or a Pillow image needs no Frame"
+            )
+        if not (self.chroma is None or isinstance(self.chroma, np.ndarray)):
+            raise WrongType(f"chroma cannot be {type(self.chroma).__name__}; give a NumPy array")
+        if not isinstance(self.layout, str):
+            raise WrongType(f"layout cannot be {type(self.layout).__name__}; give text, like 'rgb'")
         if self.layout not in LAYOUTS:
             raise BadFrame(f"unknown pixel layout {self.layout!r}; use one of {', '.join(LAYOUTS)}")
         layout, shape, dtype = LAYOUTS[self.layout], self.pixels.shape, self.pixels.dtype

@@ -1,10 +1,12 @@
 """The tracker: when tracks begin, are shown and end."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.errors import WrongType
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.nms import suppress
 from uavdet_ros.tracking import state
@@ -64,6 +66,18 @@ class Tracker:
         A box under `threshold` may continue a track, but not begin one. `motion` is the camera's
         since the last frame, if it is known. A stamp that goes back, or far on, ends all tracks.
         """
+        if not isinstance(detections, Detections):
+            raise WrongType(
+                f"detections cannot be {type(detections).__name__}; give a Result's detections"
+            )
+        if not isinstance(stamp_ns, Real):
+            raise WrongType(
+                f"stamp_ns cannot be {type(stamp_ns).__name__}; give the time in nanoseconds"
+            )
+        if not isinstance(threshold, Real):
+            raise WrongType(
+                f"threshold cannot be {type(threshold).__name__}; give a number from 0 to 1"
+            )
         first = self._advance(stamp_ns)
         detections = one_for_each_object(detections, threshold)
         boxes, weak = state.measure(detections), detections.scores < np.float32(threshold)
