@@ -294,11 +294,15 @@ def test_a_size_from_before_the_exif_rotation_is_named(tmp_path, files):
         read_labelled(tmp_path)
 
 
+LISTED = {"data.yaml": f"{NAMES}train: train.txt", "train.txt": "images/a.jpg"}
+
+
 @pytest.mark.parametrize(
     ("files", "missing"),
     [
         ({**yolo(CAR), "labels/b.txt": CAR, "labels/classes.txt": "a"}, "labels/b.txt"),
         ({**yolo(CAR), "labels/night/b.txt": CAR}, "labels/night/b.txt"),
+        ({**yolo(CAR), **LISTED, "labels/night/b.txt": CAR}, "labels/night/b.txt"),
         ({"classes.txt": "a\nb", "a.jpg": None, "a.txt": CAR, "b.txt": CAR}, "b.txt"),
         ({**yolo(CAR), "data.yaml": f"{NAMES}train: [images/a.jpg, images/b.jpg]"}, "b.jpg"),
         ({**coco_set(), "result.json": coco("a.jpg", "b.jpg")}, "b.jpg"),
@@ -310,8 +314,8 @@ def test_a_label_with_no_image_is_reported(tmp_path, files, missing):
 
 
 def test_the_labels_of_another_listed_split_are_not_reported(tmp_path):
-    lists = {"data.yaml": f"{NAMES}train: train.txt", "train.txt": "images/a.jpg"}
-    files = {**yolo(CAR), **lists, "images/b.jpg": None, "labels/b.txt": CAR}
+    files = {**yolo(CAR), **LISTED, "images/b.jpg": None, "labels/b.txt": CAR}
+    files |= {"images/night/c.jpg": None, "labels/night/c.txt": CAR}
     data = read_labelled(write_files(tmp_path, files), "train")
     assert (len(data.images), data.problems) == (1, ())
 

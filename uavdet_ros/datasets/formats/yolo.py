@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +33,7 @@ from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_hidden, list_files
 DESCRIPTIONS = frozenset({".yaml", ".yml", ".data"})
 NAMES_FILE = "classes.txt"
 _NAMES_FILES = (NAMES_FILE, "obj.names", "_darknet.labels")
+_IMAGE_FOLDERS = ("images", "jpegimages")
 _MAX_YAML_MB = 1
 
 
@@ -128,12 +131,32 @@ def label_files(files: Iterable[Path]) -> list[Path]:
 def _label_folder(images: Path) -> Path:
     """`labels` in place of the last `images` in the path, or else the folder itself."""
     for folder in (images, *images.parents):
-        if folder.name.lower() in ("images", "jpegimages"):
+        if folder.name.lower() in _IMAGE_FOLDERS:
             mirror = child(folder.parent, "labels")
             for part in images.relative_to(folder).parts:
                 mirror = child(mirror, part)
             return mirror
     return images
+
+
+def _strays_near(folders: Collection[Path]) -> Iterator[Path]:
+    """The labels with no image in the other sub-folders of these image folders' splits."""
+    tops = (
+        next(each for each in (folder, *folder.parents) if _is_top(each))
+        for folder in folders
+        if _label_folder(folder) != folder
+    )
+    for top in dict.fromkeys(tops):
+        mirror = _label_folder(top)
+        for labels in dict.fromkeys(f.parent for f in list_files(mirror, TEXT, recursive=True)):
+            folder = reduce(child, labels.relative_to(mirror).parts, top)
+            if folder not in folders:
+                with suppress(UavdetError):  # an ambiguous name matters only where it is read
+                    yield from pair(list_files(folder, IMAGE_SUFFIXES), list_files(labels, TEXT))[1]
+
+
+def _is_top(folder: Path) -> bool:
+    return folder.name.lower() in _IMAGE_FOLDERS or bool(names_split(folder.name))
 
 
 def read(name: str, places: Sequence[Path], known: Classes, problems: list[str]) -> LabelledSet:
@@ -152,6 +175,7 @@ def read(name: str, places: Sequence[Path], known: Classes, problems: list[str])
         for t in trees
         for file in list_files(_label_folder(t.absolute()), TEXT, recursive=True)
     ]
+    unmatched += _strays_near(dict.fromkeys(p.absolute().parent for p in places if p not in trees))
     matched: set[Path] = set()
     for folder in dict.fromkeys(file.absolute().parent for file in files):
         images, mirror = list_files(folder, IMAGE_SUFFIXES), _label_folder(folder)
