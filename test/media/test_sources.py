@@ -2,6 +2,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from labelled_sets import grey, write_bag, write_files
 from PIL import Image
 
@@ -118,3 +119,24 @@ def test_only_a_streams_host_is_ever_shown(text, shown):
 def test_a_missing_device_is_called_one(text):
     with pytest.raises(UavdetError, match="device /dev/video987 does not exist; connect the cam"):
         open_source(text)
+
+
+@pytest.mark.parametrize(
+    ("driver", "written", "given", "name"),
+    [
+        ("GPKG", "map.gpkg", "map.gpkg", "GeoPackage"),
+        ("ENVI", "map.dat", "map.dat", "ENVI"),
+        ("ENVI", "map", "map", "ENVI"),
+        ("ENVI", "map.bsq", "map.hdr", "ENVI"),
+    ],
+)
+def test_a_map_in_another_format_is_refused_by_name(tmp_path, driver, written, given, name):
+    profile = {"dtype": "uint8", "crs": "EPSG:32632", "transform": rasterio.Affine.scale(2, -2)}
+    with rasterio.open(tmp_path / written, "w", driver, 8, 8, 3, **profile) as file:
+        file.write(np.ones((3, 8, 8), np.uint8))
+    said = []
+    try:
+        list(open_source(tmp_path / given, said.append))
+    except UavdetError as error:
+        said.append(str(error))
+    assert f"{name} files are not supported; convert" in said[0]

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from uavdet_ros.perception.frame import Frame, decode_image
@@ -19,6 +21,7 @@ _REFUSED_SUFFIXES = frozenset(
     | {".srw", ".gpr", ".heic", ".heif", ".hif", ".jxl", ".exr"}
 )
 IMAGE_SUFFIXES = _READ_SUFFIXES | _REFUSED_SUFFIXES
+_ENVI_SUFFIXES = ("", ".bil", ".bin", ".bip", ".bsq", ".dat", ".envi", ".img", ".raw")
 _HIDDEN_BY_SYSTEMS = ("$recycle.bin", "system volume information", "__macosx", "@eadir")
 _NEXT_JPEG = b"\xff\xd9\xff\xd8\xff"
 _MOST_PREVIEWS = 3
@@ -71,6 +74,17 @@ def is_still(path: Path) -> bool:
     except OSError:
         name = None
     return name is not None or suffix in IMAGE_SUFFIXES
+
+
+def is_envi(path: Path) -> bool:
+    """Whether these are an ENVI image's pixels, which only the header beside them tells."""
+    if path.suffix.lower() not in _ENVI_SUFFIXES or not path.is_file():
+        return False
+    for name, suffix in product((path.stem, path.name), (".hdr", ".HDR")):
+        with suppress(OSError), path.with_name(name + suffix).open("rb") as header:
+            if format_of(header.read(HEAD_BYTES)) == "ENVI":
+                return True
+    return False
 
 
 def read_image(path: Path, input_size: int | None = None) -> Frame:

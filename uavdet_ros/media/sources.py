@@ -8,9 +8,10 @@ from pathlib import Path
 
 from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.media.bags.paths import bag_files
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_still, list_files, read_image
+from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_envi, is_still, list_files, read_image
 from uavdet_ros.media.source import Source, SourceFrame, Warn, log_warning
 from uavdet_ros.perception.frame import BadFrame
+from uavdet_ros.perception.stills.formats import unsupported
 
 __all__ = ["ImageSource", "Source", "SourceFrame", "open_source", "without_credentials"]
 
@@ -91,6 +92,8 @@ def open_source(
         return ImageSource(name, files, warn)
     if path and is_still(path):
         return ImageSource(name, [path], warn)
+    if path and is_envi(path):
+        raise UavdetError(f"{name}: {unsupported('ENVI')}")
 
     from uavdet_ros.media.streams import opening
     from uavdet_ros.media.video_source import VideoSource

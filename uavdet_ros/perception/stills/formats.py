@@ -2,7 +2,7 @@
 
 import re
 
-HEAD_BYTES = 64
+HEAD_BYTES = 72
 READ = ("JPEG", "PNG", "TIFF", "BMP", "PPM", "WebP", "AVIF", "JPEG 2000", "GIF")
 RAW = "camera raw"
 
@@ -27,6 +27,8 @@ _SIGNATURES = {
     "FITS": rb"SIMPLE  =",
     "NITF": rb"N(ITF|SIF)0[12]",
     "ERDAS Imagine": rb"EHFA_HEADER_TAG",
+    "GeoPackage": rb"SQLite format 3\0.{52}GP(KG|1[01])",
+    "ENVI": rb"ENVI\s",  # its header; the pixels are in a file with no signature
     "FLIR FFF or SEQ": rb"FFF\0",
 }
 _PATTERNS = {name: re.compile(pattern, re.DOTALL) for name, pattern in _SIGNATURES.items()}
