@@ -1,6 +1,6 @@
 description: A computer with an NVIDIA GPU and TensorRT
 modules: []
-variants: [uavdet-s, uavdet-n]
+variants: [uavdet-n]
 input_size: 1920
 precision: fp16
 timed: null  # nobody has timed this profile; `uavdet bench` does it on your board

@@ -59,6 +59,8 @@ def test_int8_is_the_default_only_where_it_is_known_to_lose_little(
 
 
 def test_a_board_takes_its_next_variant_when_the_first_is_not_installed(gpu, on, monkeypatch):
+    boards.save_board(replace(boards.load_board("agx-orin"), variants=["uavdet-s", "uavdet-n"]))
+    assert on("p3701-0005").model.info.variant == "uavdet-s"
     only_n = {"uavdet-n": catalogue.find_model("uavdet-n")}
     monkeypatch.setattr("uavdet_ros.backends.choice.installed_models", lambda: only_n)
     assert on("p3701-0005").model.info.variant == "uavdet-n"

@@ -48,8 +48,7 @@ def finding(report, topic):
 @pytest.mark.parametrize(("module", "board"), MODULES.items())
 def test_doctor_knows_each_module(doctor, module, board):
     report = doctor(module)
-    variant = "uavdet-s" if board in ("orin-nx", "agx-orin", "thor") else "uavdet-n"
-    assert (report["board"], report["jetpack"], report["variant"]) == (board, "6.2", variant)
+    assert (report["board"], report["jetpack"], report["variant"]) == (board, "6.2", "uavdet-n")
     assert finding(report, "Power mode")["state"] == "MAXN_SUPER"
     assert "untimed" in finding(report, "Profile")["state"]
 
@@ -109,7 +108,7 @@ def test_build_makes_the_engine_that_doctor_asks_for(gpu, doctor):
 def test_bench_times_only_what_the_node_would_run(gpu, tmp_path, monkeypatch):
     monkeypatch.setenv("UAVDET_ROOT", str(jetson_root(tmp_path / "root", "p3701-0005")))
     _, row = uavdet("bench", "--frames", 2).splitlines()
-    assert row.split()[:4] == ["uavdet-s", "320", "tensorrt", "fp16"]
+    assert row.split()[:4] == ["uavdet-n", "320", "tensorrt", "fp16"]
     assert gpu.built == ["fp16"]
 
 
@@ -130,7 +129,7 @@ def test_bench_all_times_each_model_at_three_sizes(monkeypatch):
     lines = uavdet("bench", "--all", "--frames=2", "--backend=onnxruntime", "--camera=320x180")
     rows = [line.split() for line in lines.splitlines() if line.startswith("uavdet-")]
     order = [
-        (variant, size) for size in ("320", "256", "160") for variant in ("uavdet-s", "uavdet-n")
+        (variant, size) for size in ("320", "256", "160") for variant in ("uavdet-n", "uavdet-s")
     ]
     assert [(row[0], row[1]) for row in rows] == order
     assert all(0 <= float(row[4]) <= float(row[5]) for row in rows)
@@ -138,10 +137,10 @@ def test_bench_all_times_each_model_at_three_sizes(monkeypatch):
 
 @pytest.fixture
 def steady_board(monkeypatch):
-    """Timings that depend on the choice alone: uavdet-s at 256 is the first to hold 30 Hz."""
+    """Timings that depend on the choice alone: 256 is the first to hold 30 Hz."""
 
     def measure(plan, camera, rate_hz, frames, log):
-        frame_ms = plan.input_size / (8 if plan.model.info.variant == "uavdet-s" else 9)
+        frame_ms = plan.input_size / 8
         return Speed(plan.precision, frame_ms, frame_ms, frame_ms)
 
     monkeypatch.setattr("uavdet_ros.backends.timing.measure", measure)
@@ -152,20 +151,20 @@ def test_bench_saves_the_most_accurate_choice_that_holds_the_rate(steady_board):
     assert load_board("cpu").timed is None
     uavdet("bench", "--rate", 30, "--save")
     plan = resolve(Choice())
-    assert (plan.model.info.variant, plan.input_size) == ("uavdet-s", 256)
+    assert (plan.model.info.variant, plan.input_size) == ("uavdet-n", 256)
     assert plan.board.timed.startswith("31.2 Hz")
 
 
 def test_bench_skips_the_sizes_that_cannot_hold_the_rate(steady_board):
     rows = [line.split()[:2] for line in uavdet("bench", "--rate", 50).splitlines()[1:]]
-    assert rows == [["uavdet-s", "320"], ["uavdet-n", "320"], ["uavdet-s", "160"]]
+    assert rows == [["uavdet-n", "320"], ["uavdet-n", "160"]]
 
 
 def test_a_profile_saved_in_one_power_mode_is_not_trusted_in_a_slower_one(
     gpu, steady_board, doctor, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("UAVDET_ROOT", str(jetson_root(tmp_path / "root", "p3767-0000", mode="25W")))
-    uavdet("bench", "--rate", 30, "--save")
+    uavdet("bench", "--rate", 30, "--save", "--variant", "uavdet-s")
     for mode, variant in (("25W", "uavdet-s"), ("40W", "uavdet-s"), ("15W", "uavdet-n")):
         report = doctor("p3767-0000", mode=mode)
         fixes = [f["fix"] for f in report["findings"] if f["topic"] == "Profile" and f["fix"]]

@@ -42,15 +42,15 @@ def save_text(text):
     [
         ("p3767-0000", "10W 15W MY_OWN", ("uavdet-n", 960)),
         ("p3767-0001", "20W 25W", ("uavdet-n", 1280)),
-        ("p3767-0000", "40W MAXN MAXN_SUPER", ("uavdet-s", 1280)),
+        ("p3767-0000", "40W MAXN MAXN_SUPER", ("uavdet-n", 1280)),
         ("p3701-0005", "MODE_15W", ("uavdet-n", 960)),
         ("p3701-0005", "MODE_30W", ("uavdet-n", 1280)),
-        ("p3701-0004", "MODE_40W MODE_50W MAXN", ("uavdet-s", 1280)),
+        ("p3701-0004", "MODE_40W MODE_50W MAXN", ("uavdet-n", 1280)),
         ("p3767-0003", "7W", ("uavdet-n", 960)),
         ("p3767-0003", "15W 25W MAXN_SUPER", ("uavdet-n", 1280)),
         ("p3767-0004", "7W_AI 7W_CPU", ("uavdet-n", 768)),
         ("p3767-0004", "10W", ("uavdet-n", 960)),
-        ("p3834-0000", "70W MAXN", ("uavdet-s", 1920)),
+        ("p3834-0000", "70W MAXN", ("uavdet-n", 1920)),
     ],
 )
 def test_the_profile_follows_the_power_mode(tmp_path, module, modes, expected):
@@ -59,15 +59,14 @@ def test_the_profile_follows_the_power_mode(tmp_path, module, modes, expected):
 
 
 @pytest.mark.parametrize(
-    ("online", "gpu_mhz", "variant"),
-    [(4, 612, "uavdet-n"), (8, 408, "uavdet-n"), (8, 918, "uavdet-s")],
+    ("online", "gpu_mhz", "size"), [(4, 612, 960), (8, 408, 960), (8, 918, 1280)]
 )
-def test_a_container_tells_a_low_mode_by_its_cores_and_clock(tmp_path, online, gpu_mhz, variant):
+def test_a_container_tells_a_low_mode_by_its_cores_and_clock(tmp_path, online, gpu_mhz, size):
     root = add_cores(jetson_root(tmp_path, "p3767-0000"), online, 8)
     (root / "var/lib/nvpmodel/status").unlink()
     limits = {"min_freq": "306000000", "max_freq": f"{gpu_mhz}000000"}
     write_files(root / "sys/class/devfreq/17000000.gpu", limits)
-    assert profile(root)[0] == variant
+    assert profile(root)[1] == size
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from uavdet_ros.model.probe import probe_image
 from uavdet_ros.perception.detector import MIN_INPUT_SIZE
 from uavdet_ros.perception.frame import Frame
 
-_BEST_FOR_THEIR_TIME = ("uavdet-s", "uavdet-n")
-# The shipped models by their scores, then the others by size; `uavdet eval` measures your own.
+_BEST_FOR_THEIR_TIME = ("uavdet-n",)
+# The shipped models by their scores in and away from towns, then the others by size.
 _MOST_ACCURATE_FIRST = (
     *_BEST_FOR_THEIR_TIME,
-    *("sl-s", "lmsf-s"),
+    *("uavdet-s", "sl-s", "lmsf-s"),
     *("yolov8s-p2", "mbd-s", "yolov8s", "yolov8n-p2", "mbd-n", "yolov8n"),
 )
 _SMALLER_SIZES = (0.75, 0.5)
