@@ -27,7 +27,7 @@ LEFT_OUT = "not in this environment: "
 
 def _absent_package(error):
     """The absent package whose import caused this error, if any."""
-    while error is not None and not isinstance(error, ModuleNotFoundError):
+    while error is not None and not isinstance(error, ImportError):  # launch/ may pass for it
         error = error.__cause__
     package = (getattr(error, "name", None) or "").partition(".")[0]
     return package if package in ABSENT else None

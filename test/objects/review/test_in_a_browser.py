@@ -92,8 +92,13 @@ def pixels_a_metre(page):
 
 
 def red_share(page):
-    image, _ = pixels(page, "#frame")
-    return ((image[..., 2] > 200) & (image[..., :2] < 60).all(axis=2)).mean()
+    """Of the frame's canvas, once its images have loaded and it has stopped changing."""
+    shares = [0]
+    while len(shares) < 100 and not (shares[-1] and shares[-1] == shares[-2]):
+        page.wait_for_timeout(100)
+        image, _ = pixels(page, "#frame")
+        shares.append(((image[..., 2] > 200) & (image[..., :2] < 60).all(axis=2)).mean())
+    return shares[-1]
 
 
 def check_exports(page, folder, objects, confirmed):
