@@ -167,12 +167,13 @@ def test_a_bad_option_is_refused_before_anything_is_written(survey, card, tmp_pa
 @pytest.mark.slow
 @pytest.mark.workstation
 def test_the_parked_cars_of_a_real_flight_are_each_found_once(shared_data, tmp_path):
-    """A red car also drives through two of the stills, and is seen once in each."""
+    """A red car also drives through two of the stills. The rocks must not pull them apart."""
     flight = shared_data / "flights/brighton-beach"
-    words = ["survey", str(flight), "--out", str(tmp_path), "--classes", "car,van,truck,bus"]
+    words = ["survey", str(flight), "--out", str(tmp_path)]
     get_command(app).main(words, standalone_mode=False)
     features = json.loads((tmp_path / "objects.geojson").read_bytes())["features"]
-    longitude, latitude = np.transpose([each["geometry"]["coordinates"] for each in features])
+    cars = [each for each in features if each["properties"]["class"] in ("car", "van", "truck")]
+    longitude, latitude = np.transpose([each["geometry"]["coordinates"] for each in cars])
     for car in np.loadtxt(f"{flight}-cars.csv", delimiter=",", skiprows=1):
         east, north, _ = pymap3d.geodetic2enu(latitude, longitude, 0, *car, 0)
         assert (np.hypot(east, north) < 1.5).sum() == 1

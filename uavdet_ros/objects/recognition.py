@@ -135,7 +135,9 @@ def _pairs(tally: Table, shared: Floats, known: Table, held: Indices, classes: C
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]
     odds -= _unlikeness(tally[place], known[which], classes)
     room_m = cKDTree(marks).query(marks, 2)[0][place, 1]
-    most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW) + holds / 2
+    # A weak box may be one of many rocks or bushes, of which each frame finds others.
+    sureness = np.minimum(tally["peak_score"][place], confidence(known)[which])
+    most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW * sureness) + holds / 2
     return Pairs(place, which, miss, own, shared[place], odds, most).where(np.isfinite(odds))
 
 
