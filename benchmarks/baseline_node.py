@@ -5,10 +5,10 @@ One thing is added to make the race fair: it uses every core.
 
 import os
 import statistics
-import sys
 import time
 
 import cv2
+import peer_openvino
 import rclpy
 import torch
 from cv_bridge import CvBridge
@@ -87,6 +87,6 @@ class BaselineNode(Node):
 
 
 if __name__ == "__main__":
-    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO sends a usage event
+    peer_openvino.prepare()
     rclpy.init()
     rclpy.spin(BaselineNode())

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import peer_openvino
 from common import CACHE, HERE, ROOT, progress
 
 from uavdet_ros.backends.choice import Choice, open_detector
@@ -134,5 +135,5 @@ def score_all(validation: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO sends a usage event
+    peer_openvino.prepare()
     {"export": export_all, "score": score_all}[sys.argv[1]](*map(Path, sys.argv[2:]))
