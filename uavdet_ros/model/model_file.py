@@ -194,7 +194,8 @@ def _read_description(
                 raise UavdetError(f"it has changed since it was exported; {_REMEDY}")
         elif stored["weights_sha256"] != _weights_sha256(graph):
             raise UavdetError(f"its weights have changed since it was exported; {_REMEDY}")
-        values = {name: ({"int8_loss_ap": None} | stored)[name] for name in _STORED_FIELDS}
+        stored.setdefault("int8_loss_ap", None)
+        values = {name: stored[name] for name in _STORED_FIELDS}
         boxes = KnownBoxes.from_json(stored["probe"])
     except KeyError as error:
         raise UavdetError(f"its description lacks {error}; {_REMEDY}") from error

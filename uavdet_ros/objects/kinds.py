@@ -20,6 +20,10 @@ _OTHER_CLASS, _OTHER_KIND = 0.5, 3.0
 Ints = NDArray[np.int64]
 
 
+def is_person(class_name: str) -> bool:
+    return _KIND_OF.get(class_name.lower()) == _PERSON
+
+
 class Classes:
     """Numbers the names in the order met, because a later model may have other classes."""
 

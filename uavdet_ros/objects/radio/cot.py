@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from uavdet_ros.objects.radio.kinds import cot_type, is_person
+from uavdet_ros.objects.kinds import is_person
+from uavdet_ros.objects.radio.kinds import cot_type
 from uavdet_ros.objects.record import FoundObject
 
 STALE_S = 3600.0

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from uavdet_ros.objects.kinds import is_person
 from uavdet_ros.objects.radio.cot import STALE_S, Events, stale_utc_s
-from uavdet_ros.objects.radio.kinds import is_person
 from uavdet_ros.objects.record import FoundObject
 
 _REPEATS_S = (2.0, 8.0)  # the first is also the least time between two messages on one object

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterable
 
+from uavdet_ros.objects.kinds import is_person
 from uavdet_ros.objects.radio.budget import Budget
-from uavdet_ros.objects.radio.kinds import is_person
 from uavdet_ros.objects.record import Changes, FoundObject
 
 MAX_LENGTH = 50
