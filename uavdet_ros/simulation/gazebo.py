@@ -131,13 +131,13 @@ class Programs:
             if process.poll():
                 raise UavdetError(
                     f"{name} stopped with status {process.returncode} ({self.last_words()}); "
-                    "see docs/simulation.md for what it needs"
+                    "see docs/guides/gazebo.md for what it needs"
                 )
         for name, client in self._clients.items():
             if failure := client.failure:
                 raise UavdetError(
                     f"cannot read what {name} sends ({one_line(repr(failure))}); "
-                    "see docs/simulation.md for what it needs"
+                    "see docs/guides/gazebo.md for what it needs"
                 ) from failure
         return any(process.returncode == 0 for process in self._running.values())
 

@@ -119,7 +119,7 @@ class Stepper:
     def _stuck(self, what: str) -> UavdetError:
         return UavdetError(
             f"Gazebo {what} ({self._programs.last_words()}); "
-            "see docs/simulation.md for what it needs"
+            "see docs/guides/gazebo.md for what it needs"
         )
 
 
