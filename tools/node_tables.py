@@ -18,7 +18,7 @@ TOPICS = (
     (topics.TRACKS, BOXES, "[Tracked](targets.md) boxes, with ids"),
     (topics.TARGETS, "uavdet_msgs/TargetArray", "The tracks' positions and velocities"),
     (topics.MARKERS, "visualization_msgs/MarkerArray", "The same for RViz, while someone listens"),
-    (topics.OBJECTS, OBJECTS, "All the flight's [objects](ground-station.md), each once; latched"),
+    (topics.OBJECTS, OBJECTS, "All the flight's objects, each once; latched"),
     (topics.OBJECT_UPDATES, OBJECTS, "Those that changed or went, up to five times a second"),
     (topics.VIEW, "uavdet_msgs/View", "What placed each frame, while a recorder listens"),
     (topics.PLAYED_VIEW, "uavdet_msgs/View", "The same, from a bag that is played"),

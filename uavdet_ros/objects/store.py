@@ -1,6 +1,6 @@
 """The objects file: an SQLite database, so that saving writes only what has changed, in one step.
 
-docs/objects.md describes the format.
+docs/targets.md describes the format.
 """
 
 import json

@@ -61,7 +61,7 @@ def frame_from_fields(
     if encoding not in ENCODINGS:
         raise BadFrame(
             f"the image encoding {encoding[:40]!r} is not supported; set the camera to rgb8, bgr8, "
-            "mono8, yuyv, nv12 or another encoding in docs/images.md"
+            "mono8, yuyv, nv12 or another encoding in docs/cameras.md"
         )
     check_size(width, height)
     name, sample = ENCODINGS[encoding]

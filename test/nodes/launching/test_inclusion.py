@@ -9,7 +9,7 @@ from small_model import picture
 
 pytestmark = pytest.mark.slow
 
-PAGE = (Path(__file__).parents[3] / "docs/including.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guides/launch-file.md").read_text()
 PARENT = """
 <launch>
   <executable cmd="sleep 600"/>

@@ -105,7 +105,7 @@ class VideoDecoder:
     def _no_key_frame(self) -> BadFrame:
         return BadFrame(
             f"waiting for an {self._name} key frame, after a late start or a lost or damaged "
-            "packet; if this lasts, see 'Video' in docs/images.md"
+            "packet; if this lasts, see 'Video' in docs/cameras.md"
         )
 
     def _kind(self, unit: bytes) -> int:
