@@ -77,6 +77,7 @@ class Plan:
     input_size: int
     warning: str | None = None
     tiles: Tiles = NO_TILES
+    threads: int = 0  # of a network on the CPU; 0: one for each core
 
     def shape(self, camera: tuple[int, int] = USUAL_CAMERA) -> InputShape:
         """Return the network's input for a camera's (width, height)."""
@@ -137,7 +138,7 @@ def _open_backend(plan: Plan, log: Log, may_build: bool) -> Backend:
     from uavdet_ros.backends.open_vino.backend import OpenVinoBackend
 
     kind = OpenVinoBackend if plan.backend == "openvino" else OnnxRuntimeBackend
-    backend = kind(plan.model, plan.precision, log)
+    backend = kind(plan.model, plan.precision, log, plan.threads)
     backend.input_buffer(*plan.opening_shape())  # a graph that cannot be used fails now
     return backend
 

@@ -29,8 +29,11 @@ class CpuBackend:
 
     name: str
 
-    def __init__(self, model: ModelFile, precision: str, log: Callable[[str], None]) -> None:
+    def __init__(
+        self, model: ModelFile, precision: str, log: Callable[[str], None], threads: int = 0
+    ) -> None:
         self.model = model
+        self.threads = threads  # 0: one for each core
         self.precision = precision
         self._precisions = [each for each in safer_precisions(precision) if each != "fp16"]
         self._log = log

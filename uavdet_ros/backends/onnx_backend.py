@@ -17,5 +17,6 @@ class OnnxRuntimeBackend(CpuBackend):
         return str(import_onnxruntime().__version__)
 
     def compile(self, images: NDArray[np.uint8], precision: str) -> Network:
-        session = open_session(with_shape(self.model.graph, *images.shape[1:3]))
+        graph = with_shape(self.model.graph, *images.shape[1:3])
+        session = open_session(graph, threads=self.threads)
         return lambda: to_levels(session.run(None, {INPUT: images}))

@@ -38,14 +38,14 @@ def import_onnxruntime() -> Any:
 
 
 def open_session(
-    graph: onnx.ModelProto, save_folded: Path | None = None, optimise: bool = True
+    graph: onnx.ModelProto, save_folded: Path | None = None, optimise: bool = True, threads: int = 0
 ) -> Any:
     """Return an InferenceSession; `save_folded` receives the graph with constants folded."""
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # errors arrive as exceptions
     # Left alone it pins a thread to every core of the host, even those denied to this process.
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

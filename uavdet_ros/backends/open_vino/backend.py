@@ -116,16 +116,17 @@ class OpenVinoBackend(CpuBackend):
     def _compiled_parts(self, images: NDArray[np.uint8], precision: str) -> dict[str, Any]:
         """Compile the graphs, unless an earlier start has: loading takes a third of the time."""
         core, entry = shared_core(), self.cache_entry(images, precision)
+        config = {**CONFIG, "INFERENCE_NUM_THREADS": self.threads}
         if packed := entry.read("blobs"):
             with suppress(RuntimeError, BadZipFile), ZipFile(io.BytesIO(packed)) as blobs:
                 return {
-                    name: core.import_model(io.BytesIO(blobs.read(name)), "CPU", CONFIG)
+                    name: core.import_model(io.BytesIO(blobs.read(name)), "CPU", config)
                     for name in blobs.namelist()
                 }
         ranges = self.model.info.int8_ranges if precision == "int8" else None
         graphs = quicker_graphs(with_shape(self.model.graph, *images.shape[1:3]), ranges)
         parts = {
-            name: core.compile_model(core.read_model(graph.SerializeToString()), "CPU", CONFIG)
+            name: core.compile_model(core.read_model(graph.SerializeToString()), "CPU", config)
             for name, graph in graphs.items()
         }
         with suppress(RuntimeError), io.BytesIO() as file:
