@@ -61,7 +61,7 @@ class Detector:
     ) -> Result:
         """An array's channels are in OpenCV's order, BGR, unless `layout` says otherwise."""
         if self._detector is None:
-            raise UavdetError("the detector is closed; open another")
+            raise UavdetError("the detector is closed; open another with open_detector")
         _require(settings, Settings, "settings", "Settings(score_threshold=0.5) or the like")
         pixels = _as_frame(frame, layout, self._detector.decode_size)
         result = self._detector.detect(pixels, settings)

@@ -15,7 +15,7 @@ def share_dir() -> Path:
     for prefix in package.parents:
         if (prefix / "share/uavdet_ros/package.xml").is_file():
             return prefix / "share/uavdet_ros"
-    raise UavdetError(f"No share/uavdet_ros above {package}: install the package again")
+    raise UavdetError(f"there is no share/uavdet_ros above {package}; install the package again")
 
 
 def data_dir() -> Path:

@@ -120,7 +120,7 @@ def test_a_tensorrt_that_cannot_start_is_reported(gpu, open_engine, monkeypatch)
 
 
 def test_an_engine_of_another_shape_is_never_run(gpu, open_engine):
-    with pytest.raises(UavdetError, match="other inputs or outputs"):
+    with pytest.raises(UavdetError, match="inputs or outputs differ"):
         open_engine((32, 32))
     assert "execute_async_v3" not in gpu.driver._calls
     assert_nothing_is_held(gpu)

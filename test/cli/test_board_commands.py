@@ -187,7 +187,7 @@ def test_doctor_says_whether_the_gpus_clock_is_held(doctor, tmp_path, device, id
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("bench --rate 500 --save", "no choice holds 500 Hz"),
+        ("bench --rate 500 --save", "no configuration holds 500 Hz"),
         ("bench --save", "add --rate"),
         ("bench --rate nan", "above 0"),
         ("bench --rate 1 --save --backend onnxruntime", "runs openvino here"),

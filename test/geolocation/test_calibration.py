@@ -65,7 +65,7 @@ def test_a_calibration_file_serves_raw_and_rectified_images(tmp_path):
         (FILE.replace("1e3, ", ""), "8 numbers, not 9"),
         (FILE.replace("1280", "0"), "impossible"),
         (FILE.replace("1280", ".inf"), "impossible"),
-        ("", "it has no keys"),
+        ("", "not a YAML mapping"),
         ("{", "cannot use"),
     ],
 )

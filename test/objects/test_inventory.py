@@ -115,7 +115,7 @@ def test_saving_writes_only_what_has_changed_unless_the_file_has_gone(saved):
     ("damage", "cause"),
     [
         ("PRAGMA user_version = 2", "needs a later uavdet"),
-        ("PRAGMA application_id = 0", "not an objects file"),
+        ("PRAGMA application_id = 0", "not a uavdet objects file"),
         ("DELETE FROM best", "do not agree"),
         ("DELETE FROM state WHERE name = 'origins'", "do not agree"),
         ("UPDATE objects SET tally = '{}'", "cannot read the objects"),

@@ -259,7 +259,7 @@ def test_each_fault_of_the_link_is_named():
     bench.session.hear(b"$GPGGA,123519,4807.038,N\r\n")
     assert "not MAVLink; check the wiring, the baud rate" in bench.session.problem
     bench.session.hear(packed(mavlink.MAVLink_heartbeat_message(6, 8, 0, 0, 4, 3), 255, 190))
-    assert "no autopilot's heartbeat" in bench.session.problem
+    assert "no heartbeat from an autopilot" in bench.session.problem
 
     autopilot = MadeUpAutopilot()
     autopilot.unknown_commands = {510, 511, 512}

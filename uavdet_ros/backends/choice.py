@@ -173,7 +173,7 @@ def choose_backend(asked: str, host: Host) -> tuple[str, str | None]:
     if asked == "tensorrt" or host.is_jetson:
         raise UavdetError(f"{cause}, or ask for the backend onnxruntime to run slowly on the CPU")
     backend = "openvino" if has_openvino and architecture() == "x86_64" else "onnxruntime"
-    return backend, f"running on the CPU: {cause}" if host.has_nvidia_driver else None
+    return backend, f"running on the CPU, because {cause}" if host.has_nvidia_driver else None
 
 
 def preferred_variant(board: Board) -> str:

@@ -16,10 +16,11 @@ _RATES_HZ = (0.001, 1000)
 
 
 def bag(
-    data: Annotated[str, Argument(help="A labelled data set, a video or a folder of images.")],
-    out: Annotated[Path, Argument(help="The bag's folder, which must be new.")],
+    data: Annotated[str, Argument(help="Read this labelled data set, video or folder of images.")],
+    out: Annotated[Path, Argument(help="Write the bag to this new folder.")],
     rate_hz: Annotated[
-        float | None, Option(help="Frames each second.", show_default="a video's own, or 10")
+        float | None,
+        Option(help="Stamp the frames at this rate.", show_default="a video's own, or 10"),
     ] = None,
     split: options.Split = None,
 ) -> None:

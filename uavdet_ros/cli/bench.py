@@ -22,16 +22,21 @@ def bench(
     choice: "Choice",
     rate: Annotated[
         float | None,
-        Option(metavar="HZ", help="Find the most accurate choice that holds this frame rate."),
+        Option(
+            metavar="HZ",
+            help="Find the most accurate model and input size that sustain this frame rate.",
+        ),
     ] = None,
     save: Annotated[
-        bool, Option("--save", help="Make that choice this board's profile, for this user.")
+        bool, Option("--save", help="Save what --rate finds as your profile for this board.")
     ] = False,
     every: Annotated[
         bool, Option("--all", help="Try every installed model, at three input sizes.")
     ] = False,
     camera: Camera = DEFAULT_CAMERA,
-    frames: Annotated[int, Option(min=1, help="Frames to time for each choice.")] = 50,
+    frames: Annotated[
+        int, Option(min=1, help="Time this many frames for each configuration.")
+    ] = 50,
 ) -> None:
     """Time the detector from pixels to boxes, at a camera's pace: 30 Hz, or --rate."""
     from uavdet_ros.backends.choice import resolve
@@ -76,10 +81,10 @@ def bench(
                 _save(name, plan, speed, camera)
             return
     if not timed:
-        raise UavdetError("no choice could be timed; see the messages above")
+        raise UavdetError("no configuration could be timed; see the messages above")
     if rate is not None:
         raise UavdetError(
-            f"no choice holds {rate:g} Hz; lower --rate, or give a small --input-size"
+            f"no configuration holds {rate:g} Hz; lower --rate, or give a small --input-size"
         )
 
 

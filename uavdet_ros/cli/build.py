@@ -11,7 +11,7 @@ from uavdet_ros.errors import UavdetError
 if TYPE_CHECKING:
     from uavdet_ros.backends.choice import Choice
 
-Camera = Annotated[str, Option(metavar="WxH", help="The camera's frame size in pixels.")]
+Camera = Annotated[str, Option(metavar="WxH", help="Give the camera's frame size in pixels.")]
 DEFAULT_CAMERA = "1920x1080"
 _LARGEST_SIDE_PX = 16384
 

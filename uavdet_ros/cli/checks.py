@@ -82,7 +82,11 @@ class Checks:
         yield Finding(
             "Profile",
             f"{preferred_variant(board)}, {board.precision}, input size up to {board.input_size}; "
-            + (f"timed: {board.timed}" if board.timed else "untimed (`uavdet bench` times it)"),
+            + (
+                f"timed: {board.timed}"
+                if board.timed
+                else "it is untimed, so run `uavdet bench` to time it"
+            ),
         )
         if self._other_mode:
             yield _problem("Profile", self._other_mode)
@@ -132,7 +136,9 @@ class Checks:
         elif host.is_jetson or host.has_nvidia_driver:
             yield _problem("TensorRT", self._unavailable_reason)
         else:
-            yield Finding("TensorRT", f"no NVIDIA GPU; {choose_backend('auto', host)[0]} is used")
+            yield Finding(
+                "TensorRT", f"there is no NVIDIA GPU, so {choose_backend('auto', host)[0]} is used"
+            )
 
     def _onnxruntime(self) -> Finding:
         if fault := onnxruntime_fault(self._host):
@@ -192,7 +198,9 @@ class Checks:
         shapes = [shape for shape in cache.shapes(plan.precision) if shape.long_side in sides]
         if sides - {shape.long_side for shape in shapes}:
             yield Finding(
-                "Engine", "none yet, so the first start takes minutes", "run `uavdet build`"
+                "Engine",
+                "none has been built yet, so the first start takes minutes",
+                "run `uavdet build`",
             )
         for shape in shapes:
             precision = cache.standing_precision(shape, plan.precision)
@@ -219,7 +227,9 @@ def _ros() -> Iterator[Finding]:
     distro = os.environ.get("ROS_DISTRO")
     if not distro or find_spec("rclpy") is None:
         yield Finding(
-            "ROS", "none is sourced", "run `source /opt/ros/humble/setup.bash`, or jazzy's"
+            "ROS",
+            "none is sourced",
+            "run `source /opt/ros/humble/setup.bash`, or the same for jazzy",
         )
     elif find_spec("vision_msgs") is None:
         yield Finding(
@@ -231,7 +241,9 @@ def _ros() -> Iterator[Finding]:
 
 def _numpy() -> Finding:
     if find_spec("cv_bridge") is None:
-        return Finding("NumPy", f"{np.__version__}; no cv_bridge, which uavdet does not need")
+        return Finding(
+            "NumPy", f"{np.__version__}; there is no cv_bridge, which uavdet does not need"
+        )
     # In a child, because a cv_bridge built for another NumPy can crash.
     trial = subprocess.run([sys.executable, "-c", _CONVERT_AN_IMAGE], capture_output=True)
     if trial.returncode == 0:

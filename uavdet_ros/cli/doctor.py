@@ -25,13 +25,14 @@ def doctor(
         Option("--full", help="Also build, probe, score and time the model, for a bug report."),
     ] = False,
     root: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder that stands in for /.")
+        Path | None,
+        Option(metavar="DIR", help="Read the system's files under this folder instead of /."),
     ] = None,
     json_file: Annotated[
-        Path | None, Option("--json", metavar="FILE", help="Also write the findings here.")
+        Path | None, Option("--json", metavar="FILE", help="Also write the findings to this file.")
     ] = None,
 ) -> None:
-    """Check the board, TensorRT, ROS, DDS, models and engines, and name each problem's fix."""
+    """Check the board, TensorRT, ROS, DDS, models and engines, and say how to fix each problem."""
     from uavdet_ros.cli.checks import Checks
     from uavdet_ros.host.system import Host
     from uavdet_ros.model.catalogue import installed_models

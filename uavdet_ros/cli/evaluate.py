@@ -35,43 +35,68 @@ def _in(panel: str, text: str, *names: str, **more: Any) -> Any:
 
 def evaluate(
     choice: "Choice",
-    data: Annotated[str, Argument(help="A VisDrone, YOLO, COCO, VOC or DOTA set, bag or video.")],
-    protocol: Annotated[str, Option(help="coco, visdrone or ultralytics.")] = "coco",
+    data: Annotated[
+        str,
+        Argument(
+            help="Evaluate on this bag, video, or VisDrone, YOLO, COCO, VOC or DOTA data set."
+        ),
+    ],
+    protocol: Annotated[
+        str, Option(help="Compute AP as coco, visdrone or ultralytics does.")
+    ] = "coco",
     predictions: Annotated[
-        Path | None, Option(help="Score this folder of saved predictions; run no model.")
+        Path | None,
+        Option(help="Score this folder of saved predictions instead of running a model."),
     ] = None,
     score: Annotated[
         float | None,
-        Option(help="The threshold for precision, recall and counts.", show_default="the model's"),
+        Option(
+            help="Give precision, recall and counts at this score threshold.",
+            show_default="the model's",
+        ),
     ] = None,
     split: options.Split = None,
     classes: Annotated[
         list[str] | None, Option(help="Score only these classes.", metavar="A,B")
     ] = None,
     rename: Annotated[
-        list[str] | None, Option(help="Rename a class, on both sides.", metavar="OLD=NEW")
+        list[str] | None,
+        Option(help="Rename a class in both the truth and the detections.", metavar="OLD=NEW"),
     ] = None,
-    image_topic: Annotated[str, _in("Bags", "The frames' topic.")] = "",
-    truth_topic: Annotated[str, _in("Bags", "The Detection2DArray topic with the truth.")] = "",
-    labels: Annotated[Path | None, _in("Bags", "A folder of label files as the truth.")] = None,
+    image_topic: Annotated[str, _in("Bags", "Read the frames from this topic.")] = "",
+    truth_topic: Annotated[
+        str, _in("Bags", "Read the truth from this Detection2DArray topic.")
+    ] = "",
+    labels: Annotated[
+        Path | None, _in("Bags", "Read the truth from this folder of label files.")
+    ] = None,
     recorded: Annotated[
-        bool, _in("Bags", "Score the detections in the bag; run no model.", "--recorded")
+        bool,
+        _in("Bags", "Score the detections in the bag instead of running a model.", "--recorded"),
     ] = False,
-    detections_topic: Annotated[str, _in("Bags", "Their topic; implies --recorded.")] = "",
-    json_file: Annotated[Path | None, _in("Results", "Write all figures here.", "--json")] = None,
-    report: Annotated[Path | None, _in("Results", "Write an HTML report here.")] = None,
+    detections_topic: Annotated[
+        str, _in("Bags", "Score the detections on this topic, which implies --recorded.")
+    ] = "",
+    json_file: Annotated[
+        Path | None, _in("Results", "Write all the figures to this file.", "--json")
+    ] = None,
+    report: Annotated[Path | None, _in("Results", "Write an HTML report to this file.")] = None,
     compare: Annotated[
-        Path | None, _in("Results", "An earlier run's JSON, to show beside this one.")
+        Path | None,
+        _in("Results", "Show this earlier run's JSON beside the new run in the report."),
     ] = None,
     save: Annotated[
-        Path | None, _in("Results", "A new folder for VisDrone and COCO result files.")
+        Path | None, _in("Results", "Write VisDrone and COCO result files to this new folder.")
     ] = None,
-    min_ap50: Annotated[float | None, _in("Gates", "Fail below this AP50, in percent.")] = None,
+    min_ap50: Annotated[
+        float | None, _in("Gates", "Fail if AP50 is below this percentage.")
+    ] = None,
     max_latency_ms: Annotated[
-        float | None, _in("Gates", "Fail if the 95th percentile is above this.")
+        float | None, _in("Gates", "Fail if the 95th percentile of latency is above this.")
     ] = None,
 ) -> None:
-    """Score a model, saved predictions or recorded detections. A failed gate exits with 3."""
+    """Score a model, saved predictions or recorded detections. "
+    "If a gate fails, the exit status is 3."""
     from uavdet_ros.backends.choice import Choice, open_plan, resolve
     from uavdet_ros.datasets.predictions import file_stems, write_predictions
     from uavdet_ros.evaluation import summary

@@ -26,7 +26,7 @@ app.command()(sim)
 
 @app.callback()
 def _about() -> None:
-    """Small-object detection for drones, outside ROS."""
+    """Detect, count and map small objects in drone footage, without ROS."""
 
 
 def main() -> None:

@@ -10,9 +10,9 @@ from typer import Option
 
 from uavdet_ros.paths import data_dir, share_dir
 
-ImageTopic = Annotated[str, Option(help="A bag's image topic, if it has several.")]
+ImageTopic = Annotated[str, Option(help="Read this image topic, if a bag has several.")]
 Split = Annotated[
-    str | None, Option(help="The split, where a data set has several.", show_default="val")
+    str | None, Option(help="Read this split, if the data set has several.", show_default="val")
 ]
 
 
@@ -33,13 +33,20 @@ def _option(name: str, default: str | int, text: str, metavar: str | None = None
 
 
 _DETECTOR = (
-    _option("variant", "auto", "A named model; auto takes the board's."),
-    _option("board", "auto", "A board profile; auto detects it."),
-    _option("model", "", "A model file, in place of a variant.", "FILE"),
-    _option("backend", "auto", "auto, tensorrt, openvino or onnxruntime."),
-    _option("precision", "auto", "auto, fp32, fp16 or int8."),
-    _option("input_size", 0, "The input's long side in pixels; 0 takes the board's or model's."),
-    _option("tiles", "none", "Also detect in tiles: none, COLUMNSxROWS, or auto for large frames."),
+    _option("variant", "auto", "Run the model of this name; auto takes the board profile's."),
+    _option("board", "auto", "Use this board profile; auto identifies the machine."),
+    _option("model", "", "Run this model file instead of a variant.", "FILE"),
+    _option("backend", "auto", "Run the model on auto, tensorrt, openvino or onnxruntime."),
+    _option("precision", "auto", "Compute in auto, fp32, fp16 or int8."),
+    _option(
+        "input_size",
+        0,
+        "Scale each frame's long side to this many pixels; "
+        "0 takes the board's or the model's size.",
+    ),
+    _option(
+        "tiles", "none", "Also detect in tiles. Give none, COLUMNSxROWS, or auto for large frames."
+    ),
 )
 
 

@@ -166,7 +166,7 @@ class _SelfTest:
         speed = measure(self._plan, USUAL_CAMERA, USUAL_RATE_HZ, _TIMED_FRAMES, self._log)
         return "ok", (
             f"{camera} in {speed.precision}: a median of {speed.frame_ms:.1f} ms a frame, "
-            f"{speed.network_ms:.1f} in the network; 19 frames in 20 keep up with "
+            f"{speed.network_ms:.1f} in the network; 95% of frames keep up with "
             f"{speed.rate_hz:.1f} Hz"
             + ", so frames would be dropped"
             * (speed.rate_hz < USUAL_RATE_HZ)

@@ -23,12 +23,12 @@ _MAX_FRAMES = 100_000
 
 
 def sim(
-    out: Annotated[Path, Argument(help="The bag's or data set's folder, which must be new.")],
+    out: Annotated[Path, Argument(help="Write the bag or data set to this new folder.")],
     seed: Annotated[int, Option(help=HELP["seed"])] = Flight.seed,
     scenery: Annotated[
         str, Option(help=HELP["scenery"], metavar="|".join(SCENERIES))
     ] = Flight.scenery,
-    frames: Annotated[int, Option(help="How many frames to record.")] = 50,
+    frames: Annotated[int, Option(help="Record this many frames.")] = 50,
     height: Annotated[
         float | None,
         Option(help=HELP["height"], show_default=f"{DEFAULT_HEIGHT_M:g}; varied in a data set"),
@@ -42,7 +42,8 @@ def sim(
         bool, Option("--dataset", help="Write unrelated views as a labelled data set, not a bag.")
     ] = False,
 ) -> None:
-    """Record a flight over a town, countryside or hills in Gazebo, with every frame's truth."""
+    """Record a flight over a town, countryside or hills in Gazebo, with ground truth for every "
+    "frame."""
     flight = Flight(seed, height, tilt, rate_hz, scenery)
     if not 1 <= frames <= _MAX_FRAMES:
         raise UavdetError(f"the number of frames is {frames}; give 1 to {_MAX_FRAMES}")

@@ -24,7 +24,9 @@ _COMPANIONS = (".srt", ".lrf", ".lrv", ".thm", ".scr")
 
 
 def _lacking(text: str, metavar: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Where the footage does not say")
+    return Option(
+        help=text, metavar=metavar, rich_help_panel="Camera geometry, where the footage lacks it"
+    )
 
 
 def _topic(text: str) -> Any:
@@ -34,48 +36,68 @@ def _topic(text: str) -> Any:
 def survey(
     choice: "Choice",
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Images, videos, bags, or folders of them.")
+        list[str],
+        Argument(
+            metavar="SOURCE...", help="Read these images, videos or bags, or folders of them."
+        ),
     ],
-    out: Annotated[Path, Option(help="The folder for the results.", metavar="DIR")],
+    out: Annotated[Path, Option(help="Write the results to this folder.", metavar="DIR")],
     classes: Annotated[
         list[str] | None, Option(help="Keep only these classes.", metavar="A,B")
     ] = None,
     score: Annotated[
-        float | None, Option(help="The lowest score of a sighting.", show_default="the model's")
+        float | None,
+        Option(help="Count only detections with at least this score.", show_default="the model's"),
     ] = None,
     rate_hz: Annotated[
-        float | None, Option(help="The most frames a second to process.", show_default="all")
+        float | None,
+        Option(help="Process at most this many frames per second of footage.", show_default="all"),
     ] = None,
     terrain: Annotated[
-        Path | None, Option(help="A GeoTIFF of ground heights.", metavar="FILE")
+        Path | None, Option(help="Take the ground's heights from this GeoTIFF.", metavar="FILE")
     ] = None,
-    take_off: Annotated[str, Option(help="Where the aircraft took off.", metavar="LAT,LON")] = "",
+    take_off: Annotated[
+        str, Option(help="Give the place where the aircraft took off.", metavar="LAT,LON")
+    ] = "",
     slope: Annotated[
         float | None,
         Option(
-            help="How steep the ground may be, which sets the uncertainty. Give 0 over water.",
+            help="Allow for this much slope of the ground in each position's uncertainty. "
+            "Give 0 over water.",
             metavar="M/M",
-            show_default="that of hills",
+            show_default="typical of hills",
         ),
     ] = None,
-    height: Annotated[float | None, _lacking("The camera's height above the ground.", "M")] = None,
-    tilt: Annotated[float | None, _lacking("Its angle below the horizon.", "DEG")] = None,
-    hfov: Annotated[float | None, _lacking("Its horizontal field of view.", "DEG")] = None,
-    heading: Annotated[float | None, _lacking("Its bearing, if that was fixed.", "DEG")] = None,
-    image_topic: Annotated[str, _topic("The camera, if there are several.")] = "",
-    pose_topic: Annotated[str, _topic("The aircraft's pose, in place of TF.")] = "",
-    fix_topic: Annotated[str, _topic("The NavSatFix, if there are several.")] = "",
-    range_topic: Annotated[str, _topic("A Range to the ground.")] = "",
+    height: Annotated[
+        float | None, _lacking("Give the camera's height above the ground.", "M")
+    ] = None,
+    tilt: Annotated[
+        float | None, _lacking("Give the camera's angle below the horizon.", "DEG")
+    ] = None,
+    hfov: Annotated[
+        float | None, _lacking("Give the camera's horizontal field of view.", "DEG")
+    ] = None,
+    heading: Annotated[
+        float | None, _lacking("Give the camera's compass heading, if it was constant.", "DEG")
+    ] = None,
+    image_topic: Annotated[str, _topic("Read this image topic, if there are several.")] = "",
+    pose_topic: Annotated[
+        str, _topic("Read the aircraft's pose from this topic instead of TF.")
+    ] = "",
+    fix_topic: Annotated[str, _topic("Read this NavSatFix topic, if there are several.")] = "",
+    range_topic: Annotated[
+        str, _topic("Read the distance to the ground from this Range topic.")
+    ] = "",
     tiles: Annotated[
         str,
         Option(
-            help="Also detect in tiles: none, COLUMNSxROWS, or auto for large frames.",
+            help="Also detect in tiles. Give none, COLUMNSxROWS, or auto for large frames.",
             show_default="auto for images, else none",
             rich_help_panel="Detector",
         ),
     ] = "",
 ) -> None:
-    """Count and map the objects in footage. Run it again to go on after an interruption."""
+    """Count and map the objects in footage. Run it again to resume after an interruption."""
     from uavdet_ros.backends.choice import resolve
     from uavdet_ros.geolocation.ground import DEFAULT_SLOPE_SIGMA
     from uavdet_ros.geolocation.terrain import Terrain
@@ -115,7 +137,7 @@ def survey(
             _carry_out(run, out)
     except sqlite3.Error as error:
         raise UavdetError(
-            f"cannot keep the work in {out / JOURNAL_FILE} ({error}); "
+            f"cannot save the survey's progress in {out / JOURNAL_FILE} ({error}); "
             "check the disk's free space, or name another folder"
         ) from None
     if not run.frames:
@@ -145,7 +167,7 @@ def _carry_out(run: "Survey", out: Path) -> None:
                 _print_counts(objects, run)
                 say(f"Open {out / 'review.html'}; the objects are also in GeoJSON, CSV and KML")
             if run.frames and not run.is_whole:
-                say("The results are partial; run the same command again to go on")
+                say("The results are partial; run the same command again to resume")
 
 
 def _show_progress(steps: Iterable["Progress"], stop: Stop) -> None:

@@ -149,7 +149,9 @@ def _unzipped(archive: Path) -> Path:
                 file.extractall(Path(scratch, "contents"), file.infolist())
                 Path(scratch, "contents").rename(folder)
         except (zipfile.BadZipFile, zlib.error) as error:
-            raise UavdetError(f"{archive} is not a whole zip ({error}); fetch it again") from error
+            raise UavdetError(
+                f"{archive} is not a whole zip file ({error}); download or copy it again"
+            ) from error
         except RuntimeError as error:  # a password, or the Deflate64 of Windows' large archives
             raise UavdetError(
                 f"{archive} is encrypted, or compressed in a way that is not read; unpack it, "

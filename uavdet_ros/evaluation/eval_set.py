@@ -73,7 +73,8 @@ def open_eval_set(text: str, where: Where) -> EvalSet:
         eval_set.note(*eval_set.truth.problems)
         if (unlabelled := len(eval_set.frames) - len(eval_set.truth.images)) > 0:
             eval_set.note(
-                f"{unlabelled} of {len(eval_set.frames)} frames have no truth; not scored"
+                f"{unlabelled} of {len(eval_set.frames)} frames have no truth, so they are not "
+                "scored"
             )
     return eval_set
 
@@ -115,7 +116,7 @@ def _open_bag(eval_set: EvalSet, bag: Bag, where: Where) -> None:
         if not eval_set.detections_topic:
             raise UavdetError(f"{bag.path} has no recorded detections; name their topic, if any")
     elif predicted and not (truth_topic or where.labels):
-        eval_set.note(f"{', '.join(predicted)}: taken for a detector's answers, not for truth")
+        eval_set.note(f"{', '.join(predicted)} is taken for a detector's output, not for truth")
 
     if eval_set.detections_topic and not bag.topics(CAMERA_TYPES):
         stamps = read_box_topic(bag, eval_set.detections_topic).by_stamp

@@ -25,12 +25,12 @@ class Gates:
         ap50, latency = summary["ap50"], summary["latency_ms"]
         if self.min_ap50 is not None:
             if ap50 is None:
-                failed.append("AP50 is limited, but there is no truth to measure it by")
+                failed.append("a lowest AP50 is set, but there is no truth to measure it by")
             elif ap50 < self.min_ap50:
                 failed.append(f"AP50 is {ap50:.2f}, below the limit of {self.min_ap50:g}")
         if self.max_latency_ms is not None:
             if latency is None:
-                failed.append("latency is limited, but these detections carry no timing")
+                failed.append("a longest latency is set, but these detections carry no timing")
             elif latency["p95"] > self.max_latency_ms:
                 failed.append(
                     f"95th-percentile latency is {latency['p95']:.1f} ms, "

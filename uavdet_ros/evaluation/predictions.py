@@ -71,7 +71,10 @@ def saved_predictions(folder: Path, eval_set: EvalSet) -> Predictions:
     names, found = read_predictions(folder, eval_set.truth)
     frames = [str(image.path) for image in eval_set.truth.images]
     if missing := len(frames) - len(found):
-        eval_set.note(f"{missing} of {len(frames)} images have no prediction file: no detections")
+        eval_set.note(
+            f"{missing} of {len(frames)} images have no prediction file, so they count as having "
+            "no detections"
+        )
     by_frame = {name: found.get(name, Detections.empty()) for name in frames}
     return Predictions(f"predictions in {folder}", names, by_frame)
 
@@ -83,7 +86,10 @@ def recorded_predictions(eval_set: EvalSet) -> Predictions:
     by_frame = {frame.name: boxes for frame, boxes in log.for_frames(eval_set.frames).items()}
     eval_set.note(*log.problems)
     if unprocessed := len(eval_set.frames) - len(by_frame):
-        eval_set.note(f"{unprocessed} of {len(eval_set.frames)} frames have no answer; not scored")
+        eval_set.note(
+            f"{unprocessed} of {len(eval_set.frames)} frames were not processed, so they are not "
+            "scored"
+        )
     delays_ms = np.array([(at - stamp) / 1e6 for stamp, at in log.arrival_ns.items()])
     # The camera's clock may not be the recorder's, and then the difference means nothing.
     one_clock = delays_ms.min() > 0 and np.median(delays_ms) < _LONGEST_DELAY_MS

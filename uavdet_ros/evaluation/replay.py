@@ -32,7 +32,9 @@ def evaluate_playback(
     log, frames = playback.detections, dict(sorted(playback.frames.items()))
     processed = [stamp for stamp in frames if stamp in log.by_stamp]
     if not processed:
-        raise UavdetError("the node answered no frame, so there is nothing to score; see above")
+        raise UavdetError(
+            "the node processed no frame, so there is nothing to score; see its messages above"
+        )
     # Playing starts in earnest only once the first frame is processed, and so does timing.
     timed = processed[1:] or processed
     delays_ms = [(log.arrival_ns[stamp] - stamp) / 1e6 for stamp in timed]

@@ -33,7 +33,10 @@ def paired(
     assert eval_set.truth
     images = [image for image in eval_set.truth.images if str(image.path) in by_frame]
     if not images:
-        raise UavdetError(f"no frame of {eval_set.name} has both truth and an answer; check both")
+        raise UavdetError(
+            f"no frame of {eval_set.name} has both truth and a detector's result; "
+            "check that the labels and results are of the same frames"
+        )
     found = [classes.detections(by_frame[str(image.path)]) for image in images]
     return [classes.truth(image) for image in images], found
 

@@ -45,7 +45,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     if summary["ap50"] is None:
         console.print(_table(("Class", "Detections"), list(summary["detections"].items())))
         line(
-            f"No truth, so no accuracy. {sum(summary['detections'].values())} detections ({kept})."
+            "There is no truth to measure accuracy by. "
+            f"There are {sum(summary['detections'].values())} detections ({kept})."
         )
     else:
         sizes = [(f"({size})", group) for size, group in summary["per_size"].items()]
@@ -59,13 +60,16 @@ def print_summary(summary: Summary, console: Console) -> None:
         ]
         console.print(_table(("Class", "Objects", "AP50", "AP", "Precision", "Recall"), rows))
         line(f"AP50 {summary['ap50']:.2f}, AP {summary['ap']:.2f} ({summary['protocol_title']})")
-        line(f"Precision and recall: IoU 0.5, {kept}. Best F1 at {summary['best_threshold']:g}.")
+        line(
+            f"Precision and recall are at IoU 0.5 ({kept}). "
+            f"F1 is best at a threshold of {summary['best_threshold']:g}."
+        )
     if latency := summary["latency_ms"]:
         percentiles = ", ".join(f"{key} {latency[key]:.1f}" for key in ("p50", "p95", "p99", "max"))
         line(f"Latency, {latency['measures']}: {percentiles} ms")
     if replay := summary.get("replay"):
         line(
-            f"Answered {replay['answered']} of {replay['played']} frames, {replay['skipped']} "
+            f"Processed {replay['answered']} of {replay['played']} frames, {replay['skipped']} "
             f"skipped: {figure(replay['delivered_hz'])} Hz of {figure(replay['camera_hz'])} Hz"
         )
         if replay["consumer_ap50"] is not None:

@@ -66,7 +66,7 @@ def read_calibration(path: Path, rectified: bool) -> Lens:
         stored = yaml.safe_load(path.read_bytes())
 
         if not isinstance(stored, dict):
-            raise ValueError("it has no keys")
+            raise ValueError("it is not a YAML mapping")
         if not all(0 < stored[key] < 2**16 for key in ("image_width", "image_height")):
             raise ValueError("its image_width or image_height is impossible")
 

@@ -58,7 +58,9 @@ def check_text_output(path: Path | None, *other_outputs: Path | None) -> None:
     if path and path.is_file():
         with path.open("rb") as file:
             if b"\0" in file.read(4096):
-                raise UavdetError(f"{path} is not text, so is no earlier result; name another file")
+                raise UavdetError(
+                    f"{path} exists and is not text, so it is not replaced; name another file"
+                )
 
 
 def _is_result(path: Path) -> bool:

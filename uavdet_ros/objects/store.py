@@ -94,7 +94,7 @@ def _read(database: sqlite3.Connection) -> Contents:
     [(application,)] = database.execute("PRAGMA application_id")
     [(version,)] = database.execute("PRAGMA user_version")
     if application != _APPLICATION_ID:
-        raise ValueError("it is not an objects file of uavdet's")
+        raise ValueError("it is not a uavdet objects file")
     if version > VERSION:
         raise ValueError(f"its version is {version}, which needs a later uavdet")
     state = {name: json.loads(value) for name, value in database.execute("SELECT * FROM state")}

@@ -114,7 +114,7 @@ class Stepper:
         while time.monotonic() < deadline and not self._programs.any_ended():
             with suppress(queue.Empty):
                 return client.heard.get(timeout=0.2)
-        raise self._stuck("stopped answering")
+        raise self._stuck("stopped responding")
 
     def _stuck(self, what: str) -> UavdetError:
         return UavdetError(

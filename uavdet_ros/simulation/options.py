@@ -12,12 +12,12 @@ SCENERIES = ("town", "countryside", "hills")
 DEFAULT_HEIGHT_M, DEFAULT_TILT_DEG = 35.0, 45.0
 
 HELP = {
-    "seed": "Chooses the place, the route and the sun.",
-    "scenery": "A town; countryside, where people also sit and lie among rocks and bushes; "
-    "or that countryside on hills, with their GeoTIFF.",
-    "height": "Metres above the ground; on hills, above the highest ground under the route.",
-    "tilt": "The camera's degrees below the horizon.",
-    "rate_hz": "Frames in each simulated second.",
+    "seed": "The seed chooses the place, the route and the sun.",
+    "scenery": "Fly over a town, countryside or hills. Outside the town, people also sit and lie "
+    "among rocks and bushes. The hills come with their GeoTIFF.",
+    "height": "Fly this many metres above the highest ground under the route.",
+    "tilt": "Point the camera this many degrees below the horizon.",
+    "rate_hz": "Render this many frames in each simulated second.",
 }
 
 INFO_TOPIC, TF_TOPIC, BOXES_TOPIC = "/camera/camera_info", "/tf", "/sim/boxes"

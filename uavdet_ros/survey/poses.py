@@ -30,7 +30,7 @@ _NO_HEADING = (
     "it has no heading, and the ground's motion does not show one; check --height, --tilt and "
     "--hfov, or give --heading if the camera kept to one"
 )
-_NO_PATH = "the ground cannot be followed through its images, and it has no satellite position"
+_NO_PATH = "the ground cannot be tracked through its images, and it has no satellite position"
 
 
 class Poses:

@@ -147,10 +147,12 @@ class Survey:
         poses = Poses(footage, self._options, self._terrain, self._notebook.remark)
         if isinstance(footage, Images) and not footage.is_stills:
             self._untimed.add(footage.name)
-            self._notebook.remark(f"{footage.name}: its images are followed as a video's frames")
+            self._notebook.remark(
+                f"{footage.name}: its images are tracked like the frames of a video"
+            )
         if poses.needs_motion:
             with closing(poses.prepare()) as shots:
-                yield from (("following the ground", shot.done) for shot in shots)
+                yield from (("measuring the camera's motion", shot.done) for shot in shots)
         tiles = Tiles.parse(self._options.tiles or ("auto" if footage.listed.stills else "none"))
         key, rate_hz = self._detector_key(str(tiles)), self._options.rate_hz
         locator, trace = Locator(Noise()), Trace()
@@ -160,7 +162,7 @@ class Survey:
                 self._take(footage, shot, poses, locator, trace)
                 if self.frames > self._written_frames and time.monotonic() > self._write_at_s:
                     self._write_so_far()
-                yield "detecting" if shot.frame else "going through earlier work", shot.done
+                yield "detecting" if shot.frame else "reading earlier results", shot.done
 
     def _detect(self, tiles: Tiles, frame: Frame) -> bytes:
         try:
@@ -228,7 +230,8 @@ class Survey:
         flights = [each for trace in self._traces for each in trace.coverage()]
         if moved := set_aside(self._out, self._digests):
             self._say(
-                f"Moved what was edited, or came from other sources or options, to "
+                "Moved the results that were edited, or that came from other sources or options, "
+                "to "
                 f"{moved[0].parent}: {', '.join(path.name for path in moved)}"
             )
         try:

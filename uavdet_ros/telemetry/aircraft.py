@@ -142,7 +142,8 @@ class Aircraft:
             )
         if self._mount and not (self._is_aimed or self._uses_gimbal):
             self.doubts.append(
-                "no gimbal reports and camera_mount's angles are 0, so the camera is taken to look "
+                "no gimbal reports its attitude and camera_mount's angles are 0, so the camera is "
+                "taken to look "
                 "straight ahead; give a pitch of 0.1 if it does"
             )
         self.doubts += filter(None, (self._axes.correction, self._beam_doubt))
@@ -183,7 +184,9 @@ class Aircraft:
         path = self.tree.path(base, frame)
         if self._source and not (path and path[1]):
             self._body(stamp_ns)  # a missing pose is the first thing to put right
-            raise Unknown("no gimbal reports, so the camera's aim is unknown; give camera_mount")
+            raise Unknown(
+                "no gimbal reports its attitude, so the camera's aim is unknown; give camera_mount"
+            )
         if path is None:
             raise Unknown(
                 f"TF does not join {base!r} to the image's frame {frame!r}; give mavlink_url or "
@@ -233,7 +236,7 @@ class Aircraft:
             self.fix_problem = "the fixes do not move as the pose does"
         elif self._fix and not (self.faces_north or self.north.is_measured):
             self.fix_problem = (
-                f"where north is in {self.world_frame!r} shows only after some flight"
+                f"north in {self.world_frame!r} is known only once the aircraft has moved"
             )
         if self.fix_problem or not self._fix:
             return None

@@ -147,7 +147,7 @@ class Session:
         if self._autopilot:
             return f"the autopilot has fallen silent; {check}"
         if self._within(self._message_s, _SILENT_S):
-            return f"MAVLink arrives, but no autopilot's heartbeat; {check}"
+            return f"MAVLink arrives, but with no heartbeat from an autopilot; {check}"
         if self._within(self._bytes_s, _SILENT_S):
             return f"what arrives is not MAVLink; {check}"
         return f"nothing arrives; {check}"

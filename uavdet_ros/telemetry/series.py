@@ -113,7 +113,7 @@ class Series:
         if abs(gap_ns) > EXPIRES_NS:
             raise Unknown(
                 f"{self.name} is {abs(gap_ns) / 1e9:.1f} s {'older' if gap_ns > 0 else 'newer'} "
-                "than the image; check that it still comes, and stamp both from one clock"
+                "than the image; check that it still arrives, and stamp both from one clock"
             )
         unheard_s = abs(gap_ns) / 1e9
         # Going on from two close readings would magnify their noise.

@@ -19,54 +19,79 @@ from uavdet_train.recipes import RECIPES, changed, find_recipe, for_tuning
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Variant = Annotated[str, Argument(help="A variant, or a row of a paper's ablation table.")]
-Data = Annotated[Path, Argument(help="A VisDrone, YOLO, COCO, VOC or DOTA set, or a pack.")]
+Variant = Annotated[str, Argument(help="Name a variant, or a row of a paper's ablation table.")]
+Data = Annotated[
+    Path, Argument(help="Read this VisDrone, YOLO, COCO, VOC or DOTA data set, or this pack.")
+]
 
 
 @app.command()
 def fit(
     variant: Variant,
     data: Annotated[
-        list[Path], Argument(help="Data sets or packs; with --teacher, also images and videos.")
+        list[Path],
+        Argument(
+            help="Train on these data sets or packs. "
+            "With --teacher, unlabelled images and videos work too."
+        ),
     ],
     empty: Annotated[
-        list[Path] | None, Option(help="Images or a video with nothing in them. Repeatable.")
+        list[Path] | None,
+        Option(
+            help="Also train on these images or this video, which show no objects. "
+            "You can repeat this option."
+        ),
     ] = None,
     shares: Annotated[
-        list[str] | None, Option("--share", help="A set's share of the crops: SET=0.2.")
+        list[str] | None,
+        Option("--share", help="Set a data set's share of the training crops, as in SET=0.2."),
     ] = None,
     renames: Annotated[
-        list[str] | None, Option("--rename", help="What a class means: OLD=NEW or OLD=NEW+OTHER.")
+        list[str] | None,
+        Option(
+            "--rename",
+            help="Map a data set's class to the model's, as in OLD=NEW or OLD=NEW+OTHER.",
+        ),
     ] = None,
     teacher: Annotated[
-        str | None, Option(help="Also learn from uavdet-s, a run or a weights file.")
+        str | None, Option(help="Distil from this teacher: uavdet-s, a run or a weights file.")
     ] = None,
     out: Annotated[
-        Path | None, Option(help="The run's folder.", show_default="runs/VARIANT")
+        Path | None, Option(help="Save the run in this folder.", show_default="runs/VARIANT")
     ] = None,
-    val: Annotated[Path | None, Option(help="Score on this, not on part of the first set.")] = None,
+    val: Annotated[
+        Path | None, Option(help="Validate on this data set instead of part of the first one.")
+    ] = None,
     recipe: Annotated[
         str | None,
-        Option(help=f"One of {', '.join(RECIPES)}.", show_default="ours for this machine"),
+        Option(
+            help=f"Train with one of these recipes: {', '.join(RECIPES)}.",
+            show_default="chosen for this machine",
+        ),
     ] = None,
     changes: Annotated[
-        list[str] | None, Option("--set", help="Change the recipe: NAME=VALUE. Repeatable.")
+        list[str] | None,
+        Option(
+            "--set",
+            help="Change a value of the recipe, as in NAME=VALUE. You can repeat this option.",
+        ),
     ] = None,
     start: Annotated[
         str | None,
-        Option("--from", help="Start from uavdet-n, a run, a weights file or a YOLOv8 .pt."),
+        Option("--from", help="Start from uavdet-n, a run, a weights file or a YOLOv8 .pt file."),
     ] = None,
     minutes: Annotated[
         float | None,
-        Option(min=0.001, help="End after this long, in place of the recipe's epochs."),
+        Option(min=0.001, help="Finish after this many minutes instead of the recipe's epochs."),
     ] = None,
     stretch_minutes: Annotated[
-        float | None, Option(min=0, help="Pause after this long; the same command goes on.")
+        float | None,
+        Option(min=0, help="Pause after this many minutes. Run the same command to resume."),
     ] = None,
-    validations: Annotated[int, Option(min=1, help="How often to score during the run.")] = 4,
+    validations: Annotated[int, Option(min=1, help="Validate this many times during the run.")] = 4,
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
 ) -> None:
-    """Train a model. The same command again resumes from the last checkpoint."""
+    """Train a model. Run the same command again to resume from the last checkpoint."""
     leads = os.environ.get("RANK", "0") == "0"  # under torchrun, one process speaks
     with Clock(say if leads else lambda _: None, minutes) as clock:
         clock.begin("loading PyTorch")
@@ -106,17 +131,28 @@ def fit(
                 mix = tutor.teach(mix, chosen.distil, phase, clock.say)
             run = Run(variant, chosen, mix, folder, minutes, stretch, validations, compiled)
             done = loop.fit(run, network, machine, clock)
-        clock.say(f"finished: {folder / loop.WEIGHTS}" if done else "paused: repeat the command")
+        clock.say(
+            f"finished: {folder / loop.WEIGHTS}" if done else "paused; repeat the command to resume"
+        )
 
 
 @app.command()
 def average(
-    weights: Annotated[list[str], Argument(help="Runs, weights files or uavdet-n; may repeat.")],
-    out: Annotated[Path, Option(help="The weights file to write.")],
+    weights: Annotated[
+        list[str],
+        Argument(
+            help="Average these runs, weights files or shipped models. "
+            "One that you name twice counts twice."
+        ),
+    ],
+    out: Annotated[Path, Option(help="Write the weights to this file.")],
     data: Annotated[
         Path | None, Option(help="Score, and choose the threshold, on this set's held-out part.")
     ] = None,
-    renames: Annotated[list[str] | None, Option("--rename", help="As for fit.")] = None,
+    renames: Annotated[
+        list[str] | None,
+        Option("--rename", help="Map a data set's class to the model's, as you did for fit."),
+    ] = None,
 ) -> None:
     """Write the mean of several weights of one model."""
     from uavdet_train.data.sources import read_mix
@@ -142,19 +178,31 @@ def average(
 
 @app.command()
 def export(
-    weights: Annotated[str, Argument(help="A run's folder, a weights file or uavdet-n.")],
-    data: Annotated[Path, Argument(help="A data set or pack to calibrate and score INT8 on.")],
+    weights: Annotated[
+        str, Argument(help="Export this run's folder, weights file or shipped model.")
+    ],
+    data: Annotated[Path, Argument(help="Calibrate and score INT8 on this data set or pack.")],
     name: Annotated[
         str | None, Option(help="Install the model under this name, for variant:=NAME.")
     ] = None,
     out: Annotated[
-        Path | None, Option(help="Write this file instead.", show_default="./VARIANT.onnx")
+        Path | None,
+        Option(
+            help="Write the model to this file instead of installing it.",
+            show_default="./VARIANT.onnx",
+        ),
     ] = None,
     install: Annotated[
-        bool, Option("--install", help="Install under --name, or a variant that is not shipped.")
+        bool,
+        Option(
+            "--install",
+            help="Install the model under --name, or under its variant's name if no shipped model "
+            "has it.",
+        ),
     ] = False,
     force: Annotated[
-        bool, Option("--force", help="Replace a file, or the shipped model that --name names.")
+        bool,
+        Option("--force", help="Replace an existing file, or the shipped model that --name names."),
     ] = False,
 ) -> None:
     """Write the model file, after checking it against PyTorch."""
@@ -182,7 +230,7 @@ def export(
         _refuse_existing(path, "add --force to replace it")
     check_output_file(path, source, None if path.suffix == ".onnx" else data)
     if is_unfinished(source.parent):
-        say(f"these weights are partial: repeat the `fit` of {source.parent} to finish it")
+        say(f"these weights are partial; repeat the `fit` of {source.parent} to finish it")
     with Clock(say) as clock:
         clock.begin(f"reading {data}")
         train, validation = train_and_val(data, None)
@@ -194,9 +242,11 @@ def export(
 @app.command()
 def info(
     variant: Variant,
-    json_file: Annotated[Path | None, Option("--json", help="Also write the figures here.")] = None,
+    json_file: Annotated[
+        Path | None, Option("--json", help="Also write the figures to this file.")
+    ] = None,
 ) -> None:
-    """Print a network's size: 10 classes, 640x640, fused."""
+    """Print a network's parameters and GFLOPs, fused, for 10 classes at 640x640."""
     from uavdet_train.models.size import measure
     from uavdet_train.models.variants import build_network
 
@@ -211,13 +261,17 @@ def info(
 @app.command("data")
 def describe_data(
     data: Data,
-    split: Annotated[str, Option(help="Which part of a set that has several.")] = "train",
+    split: Annotated[str, Option(help="Read this split, if the data set has several.")] = "train",
     pack: Annotated[Path | None, Option(help="Write a compact copy to this new folder.")] = None,
     tile: Annotated[
-        int | None, Option(min=64, help="Cut the pack into tiles of this side, as DOTA needs.")
+        int | None,
+        Option(
+            min=64,
+            help="Cut the pack's images into tiles of this many pixels a side, as DOTA needs.",
+        ),
     ] = None,
     download: Annotated[
-        bool, Option("--download", help="First fetch VisDrone2019-DET into DATA.")
+        bool, Option("--download", help="First download VisDrone2019-DET into DATA.")
     ] = False,
 ) -> None:
     """Summarise a data set, and list its bad labels by file and line."""

@@ -52,7 +52,7 @@ def test_a_newcomer_costs_a_working_camera_no_frame_and_is_named(topic, ours, th
     assert topic.run(30) == [camera] * 120
     assert topic.choice.link == ours
     assert "/other" in topic.choice.crowding()
-    assert "keeping to /gimbal" in topic.choice.crowding()
+    assert "stays with /gimbal" in topic.choice.crowding()
 
 
 @pytest.mark.parametrize("idle", LINKS, ids=str)

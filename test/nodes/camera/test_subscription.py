@@ -80,7 +80,7 @@ def test_a_second_publisher_is_named_and_takes_over_only_when_the_first_dies(ros
         with Camera(ros, compressed=compressed, reliable=reliable) as other:
             send = other.stream(PNG if compressed else IMAGE, period_s=0.1)
             ros.until(lambda: len(steady_frames(other)) > 20, send)
-            status = ros.status(lambda each: "keeping to /steady" in each.message, meanwhile=send)
+            status = ros.status(lambda each: "stays with /steady" in each.message, meanwhile=send)
             assert "/tester" in status.message
             assert status.level == WARN
             assert other.answers == steady_frames(other)

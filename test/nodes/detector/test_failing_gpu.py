@@ -61,8 +61,8 @@ def test_a_restarted_detector_loads_its_engine_and_never_builds(ros, gpu, launch
     [engine] = cache_dir().glob("engines/*/*.engine")
     hidden = engine.rename(engine.with_suffix(".hidden"))
     launched.node("detector").kill()
-    down = ros.status(lambda status: "is gone" in status.message)
-    assert down.level == ERROR and down.message.startswith("down, and starting again")
+    down = ros.status(lambda status: "is missing" in status.message)
+    assert down.level == ERROR and down.message.startswith("the node is down, and starts again")
     hidden.rename(engine)
     ros.status(
         lambda status: status.figures.get("frames_answered", "0") != "0",
@@ -78,7 +78,7 @@ def test_a_detector_reopened_in_flight_loads_its_engine_and_never_builds(ros, gp
     [engine] = cache_dir().glob("engines/*/*.engine")
     hidden = engine.rename(engine.with_suffix(".hidden"))
     gpu.fail("no_memory")
-    ros.status(lambda status: "is gone" in status.message, meanwhile=camera.stream(IMAGE))
+    ros.status(lambda status: "is missing" in status.message, meanwhile=camera.stream(IMAGE))
     gpu.fail("")
     hidden.rename(engine)
     camera.ask(IMAGE)

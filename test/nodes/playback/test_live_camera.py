@@ -16,7 +16,7 @@ def test_detection_outlasts_a_camera_that_boots_late_and_drops(ros, small_model,
     rtsp_server.stop()
     detections = ros.listen(Detection2DArray, "/uavdet/detections")
     launch = ros.launch(model=small_model, source=rtsp_server.url)
-    ros.status(lambda status: f"{CAMERA} has none from `source`" in status.message)
+    ros.status(lambda status: f"{CAMERA} gets no frames from `source`" in status.message)
     with Sender(clip(), rtsp_server.url, "rtsp"):
         for _ in range(2):
             down = ros.status(lambda status: "no video" in status.message, CAMERA)

@@ -90,7 +90,7 @@ def test_objects_reach_the_ground_and_outlast_a_kill(ros, tmp_path):
 
         uids = receiver.uids
         launch.node("targets").kill()
-        hover.until(lambda: launch.saying("going on with 3 objects"))
+        hover.until(lambda: launch.saying("resuming with 3 objects"))
         receiver.heard.clear()
         status = ros.status(lambda s: s.figures.get("geodetic") == "yes", NAME, hover.step)
         ros.until(lambda: len(receiver.uids) == 3)

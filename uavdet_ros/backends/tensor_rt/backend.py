@@ -40,7 +40,9 @@ class TensorRtBackend:
             if other.long_side == shape.long_side and (shape.batch > 1 or other.batch == 1)
         ]
         if not (built or may_build):
-            raise UavdetError(f"the engine for {shape} is gone; run `uavdet build` on the ground")
+            raise UavdetError(
+                f"the engine for {shape} is missing; run `uavdet build` on the ground"
+            )
         built.sort(key=lambda other: other != shape)
         self._first = self._load_any(built) if built else self._store.obtain(shape)
         self._engine, self.precision = self._first
@@ -68,7 +70,9 @@ class TensorRtBackend:
                     return stored
             except UnusableEngine as error:
                 failures.append(str(error))
-        raise UavdetError(failures[0] if failures else "the engine is gone; run `uavdet build`")
+        raise UavdetError(
+            failures[0] if failures else "the engine file is missing; run `uavdet build`"
+        )
 
     def _engine_for(self, shape: InputShape) -> tuple[Engine, str]:
         """Return this shape's engine, or else the one for single images that is most like it."""

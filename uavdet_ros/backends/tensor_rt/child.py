@@ -55,7 +55,7 @@ def build_in_child(
         failure = _failure(status, transcript, title)
         if not isinstance(failure, OutOfMemory) or divisor == _WORKSPACE_DIVISORS[-1]:
             raise failure
-        report("out of memory, so starting again with less workspace")
+        report("the builder ran out of memory, so it starts again with less workspace")
 
 
 def _run_worker(arguments: list[str], transcript: Path, report: Callable[[str], None]) -> int:

@@ -77,7 +77,7 @@ class Engine:
             and all(found[name][1] == trt.DataType.FLOAT for name in outputs)
             and all(min(shape) > 0 for shape in shapes.values())
         ):
-            raise BadEngine(f"the engine has other inputs or outputs than the model ({found})")
+            raise BadEngine(f"the engine's inputs or outputs differ from the model's ({found})")
 
         buffers = {name: self.job.add_output(shapes[name], np.float32) for name in outputs}
         buffers[INPUT] = self.job.add_input(shapes[INPUT], np.uint8)

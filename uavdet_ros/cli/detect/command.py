@@ -27,33 +27,46 @@ def detect(
     choice: "Choice",
     sources: Annotated[
         list[str],
-        Argument(metavar="SOURCE...", help="Images, folders, videos, bags, a device, URL or SDP."),
+        Argument(
+            metavar="SOURCE...",
+            help="Read these images, folders, videos or bags, or a camera's device, URL or SDP "
+            "file.",
+        ),
     ],
     score: Annotated[
-        float | None, Option(help="The lowest score to keep.", show_default="the model's")
+        float | None,
+        Option(help="Keep only detections with at least this score.", show_default="the model's"),
     ] = None,
     classes: Annotated[
         list[str] | None, Option(help="Keep only these classes.", metavar="A,B")
     ] = None,
     json_file: Annotated[
-        Path | None, Option("--json", help="Write the JSON Lines here, not to standard output.")
+        Path | None,
+        Option("--json", help="Write the JSON Lines to this file instead of standard output."),
     ] = None,
     out: Annotated[
-        Path | None, Option(help="A folder for the images and videos, with boxes drawn.")
+        Path | None,
+        Option(help="Save the images and videos in this folder, with the boxes drawn on them."),
     ] = None,
     labels: Annotated[
         Path | None,
-        Option(help="A new folder for frames that differ, as a model-labelled YOLO set."),
+        Option(
+            help="Save distinct frames and their boxes in this new folder, as a model-labelled "
+            "YOLO data set."
+        ),
     ] = None,
     track: Annotated[
-        bool, Option("--track", help="Follow objects from frame to frame, and give each an id.")
+        bool, Option("--track", help="Track objects from frame to frame, and give each an id.")
     ] = False,
     image_topic: options.ImageTopic = "",
     wait: Annotated[
-        float, Option(min=1, help="Seconds to wait for a live source's next frame, or inf.")
+        float,
+        Option(
+            min=1, help="Wait this many seconds for a live source's next frame; inf waits for ever."
+        ),
     ] = 10.0,
 ) -> None:
-    """Find objects in every frame, and write one line of JSON for each."""
+    """Find objects in every frame, and write one line of JSON for each frame."""
     from uavdet_ros.backends.choice import resolve
     from uavdet_ros.cli.detect.results import AnnotatedCopies, JsonLines, Labels, annotated_files
     from uavdet_ros.cli.detect.run import Run

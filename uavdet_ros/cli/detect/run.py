@@ -86,7 +86,7 @@ class Run:
             f"{self._boxes} detections in {self.done} frames"
             + (f"; {bad} bad frames skipped" if bad else "")
             + (f"; {self.failures} of {sources} sources failed" if self.failures else "")
-            + ("" if self.whole else "; stopped early, so the results are partial")
+            + ("" if self.whole else "; the run stopped early, so the results are partial")
         )
 
     def _process(

@@ -28,7 +28,9 @@ def read(file: Path) -> LabelledSet:
             kind, needs = "Label Studio", label_studio.NEEDS
             return label_studio.read(file, content)
         if "imagePath" in first:
-            raise UavdetError(f"{file} is LabelMe's, which is not read; convert it to COCO or YOLO")
+            raise UavdetError(
+                f"{file} is in LabelMe's format, which is not read; convert it to COCO or YOLO"
+            )
         if "annotations" not in first and '"score"' in text:
             raise scored(file, "it is a list of results")
         return coco.read(file, content)

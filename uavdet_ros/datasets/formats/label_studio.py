@@ -73,7 +73,10 @@ def _names(result: dict[str, Any]) -> list[str]:
 
 def _view_fault(result: dict[str, Any], size: tuple[int, int]) -> str | None:
     if result.get("image_rotation"):
-        return "was labelled with an image_rotation, which is not applied; label it unturned"
+        return (
+            "was labelled with an image_rotation, which is not applied; "
+            "label it without rotating it"
+        )
     stated = [result.get(side) or 0 for side in ("original_width", "original_height")]
     fault = size_fault(stated, size)
     # Percentages hold for a smaller or larger copy of the image.

@@ -219,7 +219,8 @@ def size_fault(stated: Sequence[Any], size: tuple[int, int]) -> str | None:
     if (sides[0] > sides[1]) == (size[0] > size[1]):
         return f"{fault}; give the image that was labelled"
     return (
-        f"{fault}, as before an EXIF rotation, so which way its boxes lie is unknown; remove the "
+        f"{fault}, as before an EXIF rotation, so the orientation of its boxes is unknown; "
+        "remove the "
         "Orientation tag if they fit the image as stored, or else correct the size in the labels"
     )
 

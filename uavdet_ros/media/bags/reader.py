@@ -40,7 +40,9 @@ class Bag:
             if storage:
                 self._files.append((file, storage))
             else:
-                self._problems[file.name] = f"{file.name} is empty or not a bag file; left out"
+                self._problems[file.name] = (
+                    f"{file.name} is empty or not a bag file, so it is left out"
+                )
         if not self._files:
             raise UavdetError(f"{path} is not a ROS bag; give an mcap, sqlite3 or ROS 1 recording")
         self._note_missing_files()
@@ -86,7 +88,7 @@ class Bag:
                 raise
             except Exception as error:  # what came before the damage is kept
                 why = f"cut off or damaged ({str(error) or type(error).__name__})"
-                self._problems[file.name] = f"{file.name} is {why}; read as far as it goes"
+                self._problems[file.name] = f"{file.name} is {why}, so it is read as far as it goes"
 
     def _unpacked(self, file: Path) -> Path:
         """The file itself, or a temporary copy if rosbag2 compressed it whole."""
@@ -105,7 +107,9 @@ class Bag:
             for listed in metadata["rosbag2_bagfile_information"]["relative_file_paths"]:
                 name = Path(listed).name
                 if not (self.path / name).exists():
-                    self._problems[name] = f"{name} is in metadata.yaml but missing; left out"
+                    self._problems[name] = (
+                        f"{name} is in metadata.yaml but missing, so it is left out"
+                    )
 
 
 def _as_cdr(message: Message) -> bytes:

@@ -20,8 +20,11 @@ _UNDECODED_S, _MAX_UNDECODED_S = 3.0, 24.0
 _RECENT_S = 5.0
 _REPEAT_S = 60.0
 _NO_KEYFRAME = "no whole keyframe arrives; the camera should send one every second"
-_LOSSES = "loses data, so frames are left out until each next keyframe; check the link"
-_TOO_FAST = "is too much to decode here, so frames are left out; lower its size or frame rate"
+_LOSSES = "loses data, so frames are left out until the next keyframe; check the link"
+_TOO_FAST = (
+    "cannot be decoded in time on this machine, so frames are left out; "
+    "lower its size or frame rate"
+)
 
 
 def refusal(name: str, why: object) -> UavdetError:

@@ -138,7 +138,7 @@ class CameraChoice:
                 return None
             suspects = {_name(each) for each in self._listed if each.gid in self._suspects}
             used = suspects.pop() if len(suspects) == 1 else "the first that sent a frame"
-            outcome = "none is sending" if self._is_silent() else f"keeping to {used}"
+            outcome = "none is sending" if self._is_silent() else f"this node stays with {used}"
             return f"several publishers: {' and '.join(names)}; {outcome}"
 
     @property

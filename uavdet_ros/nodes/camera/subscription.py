@@ -115,7 +115,7 @@ class CameraSubscription:
         elif not set(CAMERA_TYPES).intersection(types):
             cause = f"it carries {', '.join(types)}, not images; set image_topic"
         elif player := self._file_camera():
-            cause = f"{player} has none from `source`; its log and status give the cause"
+            cause = f"{player} gets no frames from `source`; its log and status give the cause"
         else:
             cause = (
                 f"its publisher ({self.link}) has stopped, or DDS loses its frames; "

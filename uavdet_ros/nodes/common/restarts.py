@@ -24,7 +24,7 @@ def back_off(stop: threading.Event) -> None:
     diagnostics = Diagnostics(node, is_up=False)
     end_s = max(past.not_before_s, time.monotonic() + _DOWN_AT_LEAST_S)
     while (left_s := end_s - time.monotonic()) > 0 and not stop.is_set():
-        text = f"down, and starting again in {left_s:.0f} s: {past.last_failure}"
+        text = f"the node is down, and starts again in {left_s:.0f} s: {past.last_failure}"
         diagnostics.publish(HealthReport([Problem(Level.ERROR, text)], {}), "")
         time.sleep(min(left_s, _DOWN_REPORT_S))
     node.destroy_node()

@@ -117,7 +117,7 @@ class Health:
                 self._counts["saturated"] += 1
                 self._recent["saturated"] = Problem(
                     Level.WARN,
-                    "more objects than boxes; raise max_boxes or score_threshold",
+                    "there are more objects than boxes; raise max_boxes or score_threshold",
                 )
 
     def dropped(self, count: str, text: str) -> None:
@@ -192,10 +192,15 @@ class Health:
 
     def _work_problems(self, busy_s: float, processed_lately: bool) -> list[Problem]:
         if busy_s > STALLED_S and self._counts["answered"]:
-            text = f"no answer: one frame has taken {busy_s:.0f} s; check the load and the backend"
+            text = (
+                f"detection has stalled: one frame has taken {busy_s:.0f} s; "
+                "check the load and the backend"
+            )
             return [Problem(Level.ERROR, text)]
         if busy_s > STALLED_S:
-            return [Problem(Level.WARN, "still preparing the network for the first frame")]
+            return [
+                Problem(Level.WARN, "the node is still preparing the network for the first frame")
+            ]
         if self._dropped and not processed_lately:
             return [self._dropped]
         return []

@@ -108,7 +108,9 @@ class DetectorNode(ManagedNode):
         elif self.failure:
             report = HealthReport([Problem(Level.ERROR, self.failure)], {})
         else:
-            report = HealthReport([Problem(Level.WARN, "not active, so not detecting")], {})
+            report = HealthReport(
+                [Problem(Level.WARN, "the node is not active, so it is not detecting")], {}
+            )
         if self._plan and (detector := self._pipeline.detector):
             report.values.update(
                 board=self._plan.board.name,

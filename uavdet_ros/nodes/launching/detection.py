@@ -60,7 +60,10 @@ def _rehearse(targets: dict[str, Any], given: dict[str, Any]) -> list[Action]:
     silenced = [name for name in SILENT_RADIO if name not in given and targets.get(name)]
     targets.update({name: off for name, off in SILENT_RADIO.items() if name not in given})
     targets["rehearsal"] = True
-    text = "the frames are not live, so params_file's {} is left out; an argument would send"
+    text = (
+        "the frames are not live, so params_file's {} is left out; "
+        "give it as a launch argument to send anyway"
+    )
     return [LogInfo(msg=text.format(name)) for name in silenced]
 
 

@@ -102,7 +102,9 @@ class Player:
     def _await_detections(self, frame: SourceFrame, stamp_ns: int) -> None:
         stamps_ns = {stamp_ns}
         while not self._wait(lambda: self._processed_ns in stamps_ns, RESEND_S):
-            self._warn(f"no answer to {frame.name} in {RESEND_S:.0f} s; sending it again")
+            self._warn(
+                f"{frame.name} was not processed within {RESEND_S:.0f} s, so it is sent again"
+            )
             stamps_ns.add(self._send(frame))
 
     def _sleep_until(self, due_s: float) -> None:

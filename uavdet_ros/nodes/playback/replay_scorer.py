@@ -61,7 +61,7 @@ class ReplayScorer(Node):
         played = len(set(self._playback.frames.values()))
         cut_short = played < (len(eval_set.frames) if eval_set.frames else len(source.survey()))
         if cut_short:
-            eval_set.note(f"playing was stopped early, after {played} frames")
+            eval_set.note(f"playback was stopped early, after {played} frames")
         evaluation = evaluate_playback(eval_set, self._playback, self._class_rules, self._protocol)
         for line in note_lines(evaluation.summary):
             self.get_logger().warning(line)

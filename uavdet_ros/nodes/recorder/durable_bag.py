@@ -40,7 +40,7 @@ class Disk:
         # Without a margin, a disk that hovers at its reserve would gather tiny bags.
         margin = min(100 * MB, reserve // 2) if for_new_bag else 0
         if free < reserve + margin + size + CHUNK_BYTES:
-            text = f"the disk has {free / MB:.1f} MB free, and {reserve / MB:.1f} MB must stay so"
+            text = f"the disk has {free / MB:.1f} MB free, and {reserve / MB:.1f} MB must stay free"
             raise NoRoom(errno.ENOSPC, text)
 
 

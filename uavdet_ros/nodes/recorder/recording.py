@@ -108,7 +108,9 @@ class Recording:
                 "uavdet reads it as far as it goes"
             )
         if self._last_failure:
-            raise UavdetError(f"{self._last_failure}; that cost {self._missed_frames} frames")
+            raise UavdetError(
+                f"{self._last_failure}; {self._missed_frames} frames were not recorded"
+            )
 
     def _run(self) -> None:
         while True:

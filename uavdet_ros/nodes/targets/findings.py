@@ -84,7 +84,7 @@ class Findings:
         self._pass_on(restored, restored=True)
         had_fix = any(each.latitude is not None for each in restored.changed)
         self._placed_by_s = self._started_s + _FIRST_POSE_S if had_fix else -math.inf
-        verb = f"going on with {len(self._ids)} objects" if self._ids else "objects will be saved"
+        verb = f"resuming with {len(self._ids)} objects" if self._ids else "objects will be saved"
         self._log.info(f"{verb} in {flight.folder}")
         steady_timer(node, _TICK_S, self._tick)
 

@@ -171,7 +171,9 @@ class Georeference:
         return {
             "ground_z_m": f"{self._values['ground_z_m']:.2f}",
             **self._figures,
-            "geodetic": "yes" if self.fix else self.aircraft.fix_problem or "no fix has come",
+            "geodetic": "yes"
+            if self.fix
+            else self.aircraft.fix_problem or "no fix has been received",
             "north": "measured" if self.aircraft.north.is_measured else "assumed",
         }
 

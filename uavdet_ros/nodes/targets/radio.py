@@ -58,7 +58,7 @@ class Radio:
         if self._cot and (problem := self._cot.problem):
             texts.append(problem)
         elif self._cot and not has_fix:
-            texts.append("no CoT is sent for what is seen without a latitude and longitude")
+            texts.append("no CoT is sent for objects that have no latitude and longitude")
         elif self._cot and self._cot_caught_up_s < long_ago_s:
             texts.append(
                 f"CoT is behind, with {self._cot.unsent} objects not sent yet; "

@@ -43,10 +43,11 @@ def parse_url(url: str) -> Address:
         return Address(found[1].lower(), found[2], int(found[3]))
     if url.strip().lower().startswith(("tls", "ssl")):
         raise UavdetError(
-            "cot_url asks for TLS, which uavdet lacks; give tcp://HOST:PORT of a TLS tunnel"
+            "cot_url asks for TLS, which uavdet lacks; give the tcp://HOST:PORT of a TLS tunnel"
         )
     raise UavdetError(
-        "cot_url is not udp://HOST:PORT or tcp://HOST:PORT; write it so, with a name or an IPv4 "
+        "cot_url is not udp://HOST:PORT or tcp://HOST:PORT; "
+        "write it in that form, with a name or an IPv4 "
         "address without leading zeros, a port from 1 to 65535, and nothing else"
     )
 

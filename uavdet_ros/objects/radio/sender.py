@@ -64,7 +64,7 @@ class CotSender:
         elif (held_s := now_s - self._clear_s) > _SLOW_S:
             cause = f"the link has taken nothing for {held_s:.0f} s; check the radio and the server"
         elif time.time() < EARLIEST_UTC_S:
-            cause = "this computer's date is not set, so receivers take every event for stale"
+            cause = "this computer's date is not set, so receivers treat every event as stale"
         else:
             return None
         return f"CoT to {self._address}: {cause}"
