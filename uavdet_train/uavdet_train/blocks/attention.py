@@ -43,6 +43,8 @@ class MSCA(nn.Module):
     """LMSF, equations 12 to 18: multi-scale cross-axis attention.
 
     One 1x1 convolution serves all four projections, which is what the paper's size implies.
+    It gives no kernels, head count or output layer, so those are ours. Equations 14 and 15 disagree
+    with the sentence after them about the axes; this follows the equations.
     """
 
     heads = 8
@@ -89,7 +91,10 @@ class SelfAttention(nn.Module):
 
 
 class PSA(nn.Module):
-    """MBD-YOLO, section 2.2.3: partial self-attention, a transformer layer on half the channels."""
+    """MBD-YOLO, section 2.2.3: partial self-attention, a transformer layer on half the channels.
+
+    The paper only names it, so its layers and widths are ours.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()

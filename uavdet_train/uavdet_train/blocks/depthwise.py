@@ -31,7 +31,10 @@ class RepDepthwise(Fusable):
 
 
 class DCB(nn.Module):
-    """SL-YOLO, section 3.3.1: a full 3x3, a depthwise, a pointwise and a RepVGGDW convolution."""
+    """SL-YOLO, section 3.3.1: a full 3x3, a depthwise, a pointwise and a RepVGGDW convolution.
+
+    The paper gives only their order. One width, the residual and the 7x7 kernel are our choice.
+    """
 
     def __init__(self, channels: int, residual: bool) -> None:
         super().__init__()
@@ -50,7 +53,11 @@ class DCB(nn.Module):
 
 
 class DepthBlock(nn.Module):
-    """MBD-YOLO, equation 2: x + ReLU(W2 DWConv(W1 x))."""
+    """MBD-YOLO, equation 2: x + ReLU(W2 DWConv(W1 x)).
+
+    The paper only names re-parameterisation, and gives no widths. It calls its kernels dynamic,
+    but states fixed sizes: 5 in this equation, and 7 in the backbone.
+    """
 
     def __init__(self, channels: int, kernel: int) -> None:
         super().__init__()
@@ -66,6 +73,8 @@ class MBFF(nn.Module):
     """MBD-YOLO, equations 1, 3 and 4: three branches, each fed step by step by the one before.
 
     It takes a `Stage`'s arguments, but equation 2 makes its blocks residual wherever it stands.
+    The paper gives no widths or depth, so those follow the C2f that it replaces. Equation 3 feeds
+    branch 1 from steps that branch 0 lacks, so each of them takes branch 0's one map.
     """
 
     branch_count = 3

@@ -38,7 +38,10 @@ class Join(nn.Module):
 
 
 class WeightedJoin(Join):
-    """BiFPN's fast normalised fusion: each source has a learnt share."""
+    """BiFPN's fast normalised fusion: each source has a learnt share.
+
+    SL-YOLO only cites it. Sources are concatenated, not summed, as its 0.1 M parameters imply.
+    """
 
     def __init__(self, sources: Sequence[Source], width: int) -> None:
         super().__init__(sources, width)
@@ -51,7 +54,11 @@ class WeightedJoin(Join):
 
 
 class MSFA(Join):
-    """MBD-YOLO, equations 5 to 7: pool, align, concatenate and compress."""
+    """MBD-YOLO, equations 5 to 7: pool, align, concatenate and compress.
+
+    The paper does not list its inputs. Its adaptive pooling halves the map, which a 2x2 average
+    does alike for inputs that are multiples of 32.
+    """
 
     def __init__(self, sources: Sequence[Source], width: int) -> None:
         super().__init__(sources, width)
@@ -69,7 +76,11 @@ class MSFA(Join):
 
 
 class MSFB(Join):
-    """LMSF, equations 5 to 7: three levels joined, then read by three depthwise kernels."""
+    """LMSF, equations 5 to 7: three levels joined, then read by three depthwise kernels.
+
+    Equation 7 omits the 1x1 and 3x3 convolutions of the prose; this follows the prose. The paper
+    gives no kernel sizes, and places the block only "in the neck".
+    """
 
     def __init__(self, sources: Sequence[Source], width: int) -> None:
         super().__init__(sources, width)

@@ -33,7 +33,11 @@ class SqueezeExcite(nn.Module):
 
 
 class SEPConv(nn.Module):
-    """LMSF, section 3.2: a bottleneck that starts with a partial convolution and ends in a gate."""
+    """LMSF, section 3.2: a bottleneck that starts with a partial convolution and ends in a gate.
+
+    The paper names no layer that mixes channels. The second convolution stays, since without it
+    the backbone would save 5.5 GFLOPs, and the paper saves 2.9.
+    """
 
     def __init__(self, channels: int, residual: bool) -> None:
         super().__init__()

@@ -25,7 +25,11 @@ class SCDown(nn.Module):
 
 
 class ADown(nn.Module):
-    """LMSF, equation 5: after averaging, half the channels are convolved and half max-pooled."""
+    """LMSF, equation 5: after averaging, half the channels are convolved and half max-pooled.
+
+    As in the equation, and unlike the block that it cites, no convolution follows the max pooling.
+    The average has stride 1, so that the map is halved only once.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -37,7 +41,10 @@ class ADown(nn.Module):
 
 
 class DySample(nn.Module):
-    """Bilinear doubling at points that the map itself moves (Liu et al., ICCV 2023)."""
+    """Bilinear doubling at points that the map itself moves (Liu et al., ICCV 2023).
+
+    LMSF only cites it, so the groups and the reach are our choice.
+    """
 
     groups = 4
     reach = 0.25  # Input cells moved per unit of predicted offset.

@@ -57,7 +57,11 @@ class DecoupledHead(Head):
 
 
 class DualStreamHead(Head, Fusable):
-    """MBD-YOLO, section 2.2.3: one head supervises the features, and its twin is deployed."""
+    """MBD-YOLO, section 2.2.3: one head supervises the features, and its twin is deployed.
+
+    The paper gives no layers, so both are YOLOv8's. The learnable factor of its equation 8 is left
+    out, because a common factor changes no ranking.
+    """
 
     needs_nms = False
 

@@ -33,13 +33,16 @@ SEPCONV = BackboneSpec(stages=dict.fromkeys(P2_TO_P5, partial(C2f, unit=SEPConv)
 LMSF_BACKBONE = replace(SEPCONV, attention=MSCA)
 MSFB_NECK = NeckSpec(top_down=PathSpec(msfb_between_levels, takes_finer=True))
 
-# SL-YOLO.
+# SL-YOLO. It describes HEPAN only as added convolutions and residual connections, and does not say
+# where C2fDCB and SCDown stand. These places save its 0.7 M and 1.0 M parameters.
 BIFPN = NeckSpec(PathSpec(WeightedJoin), PathSpec(WeightedJoin), skips=True)
 HEPAN = NeckSpec(laterals=True, skips=True)
 C2F_DCB = BackboneSpec(stages=dict.fromkeys((4, 5), partial(C2f, unit=DCB)))
 SL_BACKBONE = replace(C2F_DCB, downsamplings={5: SCDown})
 
 # MBD-YOLO. Its table 2 calls MBFF a, BiMS-FPN b, and the head with PSA and 7x7 kernels c.
+# It names MBFF for the top-down path only, so the bottom-up path keeps C2f. Its GFLOPs are no
+# target: it gives 5.7 for YOLOv8n, which has 8.1.
 MBFF_BACKBONE = BackboneSpec(stages=dict.fromkeys(P2_TO_P5, MBFF))
 PSA_BACKBONE = BackboneSpec(attention=PSA)
 MBD_BACKBONE = replace(PSA_BACKBONE, stages={**MBFF_BACKBONE.stages, 5: partial(MBFF, kernel=7)})
@@ -65,25 +68,27 @@ VARIANTS: dict[str, Spec] = {
     "yolov8s-p2": YoloSpec(S, P2_TO_P5),
 }
 
+# The comments give each paper's millions of parameters, GFLOPs and AP50.
 ABLATIONS: dict[str, Spec] = {
-    "lmsf-s-b": YoloSpec(S, backbone=BackboneSpec(attention=MSCA)),
-    "lmsf-s-c": YoloSpec(S, backbone=SEPCONV),
-    "lmsf-s-d": YoloSpec(S, P2_TO_P4),
-    "lmsf-s-e": YoloSpec(S, neck=MSFB_NECK),
-    "lmsf-s-bc": YoloSpec(S, backbone=LMSF_BACKBONE),
-    "lmsf-s-bcd": YoloSpec(S, P2_TO_P4, LMSF_BACKBONE),
-    "sl-s-bifpn": YoloSpec(S, P2_TO_P5, neck=BIFPN),
-    "sl-s-hepan": YoloSpec(S, P2_TO_P5, neck=HEPAN),
+    "lmsf-s-b": YoloSpec(S, backbone=BackboneSpec(attention=MSCA)),  # 11.4, 29.3, 39.2
+    "lmsf-s-c": YoloSpec(S, backbone=SEPCONV),  # 9.9, 25.6, 38.2
+    "lmsf-s-d": YoloSpec(S, P2_TO_P4),  # 7.4, 34.1, 41.3
+    "lmsf-s-e": YoloSpec(S, neck=MSFB_NECK),  # 12.38, 35.2, 40.2
+    "lmsf-s-bc": YoloSpec(S, backbone=LMSF_BACKBONE),  # 10.2, 26.4, 40.0 with A
+    "lmsf-s-bcd": YoloSpec(S, P2_TO_P4, LMSF_BACKBONE),  # 6.5, 32.1, 42.6 with A
+    "sl-s-bifpn": YoloSpec(S, P2_TO_P5, neck=BIFPN),  # 10.7, 37.1, 46.4
+    "sl-s-hepan": YoloSpec(S, P2_TO_P5, neck=HEPAN),  # 11.3, 38.1, 47.2
+    # 9.8, 36.0, 46.2. Ours is 5.5% larger, so the paper's C3 may replace one more stage.
     "sl-s-hepan-c3": YoloSpec(S, P2_TO_P5, BackboneSpec(stages={4: C3, 5: C3}), HEPAN),
-    "sl-s-hepan-dcb": YoloSpec(S, P2_TO_P5, C2F_DCB, HEPAN),
-    "mbd-n-a": YoloSpec(N, backbone=MBFF_BACKBONE),
-    "mbd-n-b": YoloSpec(N, neck=BIMS_FPN),
-    "mbd-n-c": YoloSpec(N, backbone=PSA_BACKBONE, head=DualStreamHead),
-    "mbd-n-ab": YoloSpec(N, backbone=MBFF_BACKBONE, neck=BIMS_FPN),
-    "mbd-n-bc": replace(MBD_N, backbone=PSA_BACKBONE),
-    "mbd-n-ac": replace(MBD_N, neck=NeckSpec()),
-    "mbd-n-p2": replace(MBD_N, levels=P2_TO_P5),
-    "mbd-s-p2": replace(MBD_S, levels=P2_TO_P5),
+    "sl-s-hepan-dcb": YoloSpec(S, P2_TO_P5, C2F_DCB, HEPAN),  # 10.6, 37.3, 47.0
+    "mbd-n-a": YoloSpec(N, backbone=MBFF_BACKBONE),  # 3.0, 7.1, 27.2
+    "mbd-n-b": YoloSpec(N, neck=BIMS_FPN),  # 3.1, 6.0, 27.9
+    "mbd-n-c": YoloSpec(N, backbone=PSA_BACKBONE, head=DualStreamHead),  # 3.0, 6.1, 27.3
+    "mbd-n-ab": YoloSpec(N, backbone=MBFF_BACKBONE, neck=BIMS_FPN),  # 3.2, 7.9, 28.7
+    "mbd-n-bc": replace(MBD_N, backbone=PSA_BACKBONE),  # 3.2, 7.9, 28.5
+    "mbd-n-ac": replace(MBD_N, neck=NeckSpec()),  # 3.0, 6.5, 27.1
+    "mbd-n-p2": replace(MBD_N, levels=P2_TO_P5),  # not in the paper
+    "mbd-s-p2": replace(MBD_S, levels=P2_TO_P5),  # not in the paper
 }
 
 

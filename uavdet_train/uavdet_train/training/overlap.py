@@ -8,7 +8,7 @@ from torch import Tensor
 from uavdet_train.recipes import BoxLoss
 
 EPSILON = 1e-7
-FOCAL_GAMMA = 0.5
+FOCAL_GAMMA = 0.5  # LMSF gives none. Its equation 10 also drops EIoU's squares, which stay here.
 
 
 def _sides(boxes: Tensor) -> Tensor:
