@@ -1,15 +1,10 @@
-"""Our trainer beside Ultralytics', on `yolov8n-p2`, with the same data and cores.
+"""The time of one training step beside Ultralytics', on `yolov8n-p2`, with the same batch.
 
-    ./run python benchmarks/training.py step TRAIN
-    ./run python benchmarks/training.py race TRAIN VAL OUT [--minutes 30]
-
-Both sides are scored by `uavdet eval` on their exported files.
+./run python benchmarks/training.py TRAIN
 """
 
-import json
 import os
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,9 +12,7 @@ from pathlib import Path
 
 import torch
 import typer
-import yaml
 
-from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_train.data.batches import Batch, Batches
 from uavdet_train.data.mix import Mix
@@ -86,53 +79,6 @@ def step(train: Path, batch_size: int = 8, repeats: int = 5) -> None:
     )
     for name, median in medians.items():
         print(f"{name:12} {median:6.2f} s  {medians['Ultralytics'] / median:.2f}x")
-
-
-def as_yolo(data: LabelledSet, folder: Path) -> None:
-    for part in ("images", "labels"):
-        (folder / part).mkdir(parents=True)
-    for image in data.images:
-        (folder / "images" / image.path.name).symlink_to(image.path.resolve())
-        boxes = (image.xyxy / ([image.width, image.height] * 2)).clip(0, 1)
-        rows = [
-            f"{kind} {(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}\n"
-            for kind, (x1, y1, x2, y2) in zip(image.classes, boxes, strict=True)
-        ]
-        (folder / "labels" / f"{image.path.stem}.txt").write_text("".join(rows))
-
-
-def train_theirs(train: Path, out: Path, minutes: float) -> Path:
-    from ultralytics import YOLO
-
-    data = read_labelled(train, "train")
-    as_yolo(data, out / "train")
-    as_yolo(replace(data, images=data.images[:8]), out / "val")  # its trainer insists on one
-    description = {"path": str(out), "train": "train", "val": "val", "names": [*data.class_names]}
-    (out / "data.yaml").write_text(yaml.safe_dump(description))
-    model = YOLO(f"{VARIANT}.yaml")
-    model.train(data=out / "data.yaml", time=minutes / 60, project=out, plots=False, cache="ram")
-    return Path(YOLO(model.trainer.last).export(format="onnx", dynamic=True, simplify=False))
-
-
-def train_ours(train: Path, out: Path, minutes: float) -> Path:
-    fit = ["uavdet-train", "fit", VARIANT, train, f"--out={out}", f"--minutes={minutes}"]
-    subprocess.run([*fit, "--validations=1"], check=True)
-    model = out / f"{VARIANT}.onnx"
-    subprocess.run(["uavdet-train", "export", out, train, f"--out={model}"], check=True)
-    return model
-
-
-@app.command()
-def race(train: Path, val: Path, out: Path, minutes: float = 30, side: str = "both") -> None:
-    """Train from random weights with each side's defaults. `side` is ours, theirs or both."""
-    for name, trainer in {"ours": train_ours, "theirs": train_theirs}.items():
-        if side in (name, "both"):
-            model = trainer(train, out.resolve() / name, minutes)
-            for size in (640, 1280):
-                scores = out / f"{name}-{size}.json"
-                options = [f"--model={model}", f"--input-size={size}", f"--json={scores}"]
-                subprocess.run(["uavdet", "eval", val, *options], check=True)
-                print(f"{name} at {size}: {json.loads(scores.read_text())['ap50']:.1f} AP50")
 
 
 if __name__ == "__main__":

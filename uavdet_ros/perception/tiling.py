@@ -1,4 +1,4 @@
-"""Where a large frame is cut. docs/tiling.md describes the whole method."""
+"""Where a large frame is cut. seams.py joins what the views find."""
 
 from __future__ import annotations
 
