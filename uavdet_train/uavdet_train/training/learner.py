@@ -1,7 +1,7 @@
 """A network being trained: one step of it, and all that must be saved to go on."""
 
 import copy
-from functools import partial
+import math
 
 import torch
 from torch import Tensor, distributed, nn
@@ -10,6 +10,7 @@ from uavdet_train.data.batches import Batch
 from uavdet_train.models.deployed import to_unit_range
 from uavdet_train.models.network import Network
 from uavdet_train.recipes import Recipe
+from uavdet_train.training.fast_layers import freeze_norms, speed_up_depthwise
 from uavdet_train.training.loss import DetectionLoss
 from uavdet_train.training.machine import Machine
 from uavdet_train.training.optimisers import Optimisers
@@ -25,12 +26,11 @@ class Learner:
         self.network = network.train()
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         self._machine, self._frozen_from = machine, 1 - recipe.frozen_share
-        self._norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
         self._loss = DetectionLoss(network.head, recipe).to(machine.device)
         self._optimisers = Optimisers(network, recipe, machine)
         self._live, self._averaged = _floats(network), _floats(self.average)
         if machine.device.type == "cpu":
-            _keep_depthwise_in_fp32(network)
+            speed_up_depthwise(network)
         self._forward: nn.Module = network
         if distributed.is_initialized():
             self._forward = nn.parallel.DistributedDataParallel(network)
@@ -41,8 +41,9 @@ class Learner:
         """Learn from a batch, and return its loss terms without waiting for the device."""
         device = self._machine.device
         batch = batch.to(device)
-        while self._norms and self._frozen_from <= progress < 1:
-            self._norms.pop().eval()
+        if self._frozen_from <= progress < 1:
+            freeze_norms(self.network)
+            self._frozen_from = math.inf
         with torch.autocast(device.type, torch.bfloat16, enabled=self._machine.has_bf16):
             streams = self._forward(to_unit_range(batch.pixels))
         terms: Tensor = self._loss(streams, batch)
@@ -68,18 +69,6 @@ class Learner:
         self.network.load_state_dict(part("network/"))
         self.average.load_state_dict(part("average/"))
         self._optimisers.load_state(part("optimisers/"))
-
-
-def _keep_depthwise_in_fp32(network: nn.Module) -> None:
-    """On a CPU, the backward pass of these is up to seven times slower in bf16."""
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-            layer.forward = partial(_in_fp32, layer)  # type: ignore[method-assign]
-
-
-def _in_fp32(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    with torch.autocast("cpu", enabled=False):
-        return nn.Conv2d.forward(layer, x.float()).to(x.dtype)
 
 
 def _floats(network: nn.Module) -> list[Tensor]:
