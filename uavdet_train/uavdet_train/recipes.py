@@ -55,6 +55,9 @@ class Recipe:
     invert: float = 0.0  # black-hot, if it is grey
     figures: float = 0.0  # given drawn people and rocks, if it has an object
     figures_alone: float = 0.0  # the same, if it has none
+    stones: float = 0.0  # given only drawn stones, if it has colour and an object
+    stones_alone: float = 0.0  # the same, if it has none
+    water: float = 0.0  # of drawn water with swimmers, in place of the set's image
     hard_negatives: float = 0.0  # aimed at one of the model's own false alarms
 
     distil: float = 0.5  # the weight of a teacher's scores for the other classes of a labelled box
@@ -78,7 +81,7 @@ _FRACTIONS = (
     *("momentum", "warmup_momentum", "warmup_share", "decay_share", "closing_share"),
     *("label_smoothing", "dropout", "balance", "mosaic", "mixup", "copy_paste"),
     *("close_up", "far", "turn", "degrade", "grey", "invert", "figures", "figures_alone"),
-    *("hard_negatives", "distil", "frozen_share"),
+    *("hard_negatives", "distil", "frozen_share", "stones", "stones_alone", "water"),
 )
 
 # What the papers do not state is taken from YOLOv8's defaults, which all three started from.
@@ -119,6 +122,9 @@ def _anywhere(recipe: Recipe) -> Recipe:
         invert=0.25,
         figures=0.12,
         figures_alone=0.3,
+        stones=0.12,
+        stones_alone=0.7,
+        water=0.03,
         hard_negatives=0.1,
     )
 
@@ -135,6 +141,7 @@ def _thermal(recipe: Recipe) -> Recipe:
         grey=1.0,
         invert=0.3,
         figures_alone=0.6,
+        water=0.0,
         hard_negatives=0.15,
     )
 

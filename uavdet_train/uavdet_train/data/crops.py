@@ -15,6 +15,7 @@ from uavdet_train.data.aims import Aim, Aimer
 from uavdet_train.data.appearance import degraded, happens, log_uniform, recoloured, retoned
 from uavdet_train.data.mix import Part
 from uavdet_train.data.store import ImageStore, is_grey
+from uavdet_train.data.water import water
 from uavdet_train.recipes import Recipe
 
 PAD_VALUE = 114
@@ -24,7 +25,8 @@ PASTED_OBJECTS = 8
 QUARTER_TURNS = (1, 1, 2, 3, 3)
 # A smaller figure is only a blob, and would teach that every stone or lamp is a person.
 SMALLEST_FIGURE_PX, SMALLEST_WARM_FIGURE_PX = 32, 44
-STONE_PX, MAX_STONES = (7, 30), 6
+STONE_PX, MAX_STONES = (7, 34), 8
+SWIMMER_PX, MAX_SWIMMERS = (10, 48), 4
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ class Cropper:
     def draw(self, rng: Generator, closing: bool) -> Crop:
         """`closing` turns off the augmentations that make images no camera would take."""
         recipe, mixing = self._recipe, not closing
+        if self._person.any() and happens(rng, recipe.water):
+            crop = self._swimmers(rng)
+            return replace(crop, pixels=degraded(rng, crop.pixels, recipe.degrade))
         if aim := self.aimer.other_scale(rng):
             canvas = np.empty((recipe.crop, recipe.crop, 3), np.uint8)
             crop = self._fill(rng, canvas, Window(0, 0, recipe.crop, recipe.crop), aim)
@@ -102,6 +107,10 @@ class Cropper:
         chance = recipe.figures if len(crop.xyxy) else recipe.figures_alone
         if self._person.any() and happens(rng, chance):
             crop = self._add_figures(rng, crop)
+        elif happens(rng, recipe.stones if len(crop.xyxy) else recipe.stones_alone):
+            view = figures.View.random(rng, heat=False)
+            for sprite in _stones(rng, view, is_grey(crop.pixels)):
+                _place(rng, crop, sprite, heat=False)
         if happens(rng, recipe.turn):
             crop = _turned(crop, int(rng.choice(QUARTER_TURNS)))
         return replace(crop, pixels=degraded(rng, crop.pixels, recipe.degrade))
@@ -171,22 +180,52 @@ class Cropper:
         usual_px = least_px * (0.65 * side / least_px) ** rng.random() ** 1.5
         room_for = int(np.clip(side / usual_px / 1.5, 1, 4))
         people, lumps = rng.integers(1, room_for + 1), rng.integers(room_for + 2)
-        # Without colour, a stone cannot be told from a distant person.
-        stones = 0 if heat else rng.integers(MAX_STONES + 1)
-        for is_person, size_px in (
-            *((False, log_uniform(rng, *STONE_PX)) for _ in range(stones)),
-            *((False, usual_px * log_uniform(rng, 0.5, 1.25)) for _ in range(lumps)),
-            *((True, usual_px * log_uniform(rng, 0.8, 1.25)) for _ in range(people)),
-        ):
-            sprite = (figures.person if is_person else figures.lump)(rng, size_px, view)
-            corners = rng.uniform(-sprite.xyxy[:2] + 1, side - sprite.xyxy[2:], (6, 2))
-            taken = np.concatenate([crop.xyxy, crop.ignored_xyxy])
-            for corner in np.floor(corners).astype(np.int64):
-                if not _touches(box := sprite.xyxy + np.tile(corner, 2), taken).any():
-                    figures.paint(rng, crop.pixels, sprite, corner, heat)
-                    crop = _with_box(crop, box, self._person) if is_person else crop
-                    break
+        for sprite in _stones(rng, view, heat):
+            _place(rng, crop, sprite, heat)
+        for _ in range(lumps):
+            _place(rng, crop, figures.lump(rng, usual_px * log_uniform(rng, 0.5, 1.25), view), heat)
+        sizes_px = [usual_px * log_uniform(rng, 0.8, 1.25) for _ in range(people)]
+        return self._with_people(rng, crop, [figures.person(rng, n, view) for n in sizes_px], heat)
+
+    def _swimmers(self, rng: Generator) -> Crop:
+        no_boxes, no_targets = np.empty((0, 4)), self._person[None][:0]
+        crop = Crop(water(rng, self._recipe.crop), no_boxes, no_targets, no_boxes)
+        view, usual_px = figures.View.random(rng, heat=False), log_uniform(rng, *SWIMMER_PX)
+        sprites = [
+            figures.person(rng, usual_px * log_uniform(rng, 0.8, 1.25), view, swims=True)
+            for _ in range(rng.integers(MAX_SWIMMERS + 1))
+        ]
+        # Water is dark in full daylight, and takes hardly any shadow.
+        gain = max(1, rng.uniform(70, 150) / crop.pixels.mean())
+        lit = [s._replace(colours=gain * s.colours, shadow=0.2 * s.shadow) for s in sprites]
+        return self._with_people(rng, crop, lit, heat=False)
+
+    def _with_people(
+        self, rng: Generator, crop: Crop, sprites: list[figures.Sprite], heat: bool
+    ) -> Crop:
+        for sprite in sprites:
+            if (box := _place(rng, crop, sprite, heat)) is not None:
+                crop = _with_box(crop, box, self._person)
         return crop
+
+
+def _stones(rng: Generator, view: figures.View, heat: bool) -> list[figures.Sprite]:
+    """Without colour, a stone cannot be told from a distant person, so heat has none."""
+    count = 0 if heat else rng.integers(MAX_STONES + 1)
+    return [figures.lump(rng, log_uniform(rng, *STONE_PX), view) for _ in range(count)]
+
+
+def _place(
+    rng: Generator, crop: Crop, sprite: figures.Sprite, heat: bool
+) -> NDArray[np.float64] | None:
+    """Paint a sprite where it covers no label, and return its box, if a few tries find room."""
+    corners = rng.uniform(-sprite.xyxy[:2] + 1, len(crop.pixels) - sprite.xyxy[2:], (6, 2))
+    taken = np.concatenate([crop.xyxy, crop.ignored_xyxy])
+    for corner in np.floor(corners).astype(np.int64):
+        if not _touches(box := sprite.xyxy + np.tile(corner, 2), taken).any():
+            figures.paint(rng, crop.pixels, sprite, corner, heat)
+            return box
+    return None
 
 
 def _turned(crop: Crop, quarters: int) -> Crop:

@@ -23,7 +23,7 @@ POINTS_PER_PIXEL = 3  # of the square of a drawing's long side
 DRAWN_PX = (28, 128)  # the long side that figures are drawn at, before they are resized
 LYING_SHARE = 0.35  # of the standing meshes
 SUNK_SHARE = 0.12  # in water or tall grass, up to the waist or the shoulders
-LUMPS = 24
+LUMPS = 40
 _PEOPLE = [m for m in catalogue.MODELS.values() if m.class_name in ("pedestrian", "people")]
 
 
@@ -54,8 +54,8 @@ class View(NamedTuple):
     def random(cls, rng: Generator, heat: bool) -> "View":
         height, bearing = rng.uniform(0.5, 1.4), rng.uniform(0, 2 * np.pi)
         sun = _turn(2, bearing) @ _turn(1, -height)[:, 0]
-        tilt, sunshine = min(rng.uniform(0.3, 1.75), np.pi / 2), max(0, rng.uniform(-0.3, 0.75))
-        return cls(tilt, sun, sunshine, rng.uniform(0.6, 1.7) if heat else rng.uniform(0.3, 0.8))
+        tilt, sunshine = min(rng.uniform(0.3, 1.75), np.pi / 2), max(0, rng.uniform(-0.25, 0.85))
+        return cls(tilt, sun, sunshine, rng.uniform(0.6, 1.7) if heat else rng.uniform(0.15, 0.8))
 
 
 def _turn(axis: int, angle: float) -> Floats:
@@ -80,7 +80,7 @@ def _person_cloud(name: str) -> Cloud:
 def _lump_cloud(number: int) -> Cloud:
     """A sphere cut by random planes, with mottled grey colours."""
     rng = np.random.default_rng(number)
-    rays, faces = (rng.standard_normal((n, 3)) for n in (POINTS, rng.integers(8, 40)))
+    rays, faces = (rng.standard_normal((n, 3)) for n in (POINTS, 6 + number % 32))
     rays, faces = (v / np.linalg.norm(v, axis=1, keepdims=True) for v in (rays, faces))
     reach = rng.uniform(0.55, 1, len(faces)) / (rays @ faces.T).clip(1e-3)
     points = rays * reach.min(1, keepdims=True).clip(max=1.2)
@@ -95,8 +95,8 @@ def _some(cloud: Cloud, size_px: float) -> Cloud:
     return Cloud(*(part[:count].copy() for part in cloud))
 
 
-def person(rng: Generator, size_px: float, view: View) -> Sprite:
-    """Someone in random clothes who stands, walks, bends, wades, sits or lies."""
+def person(rng: Generator, size_px: float, view: View, swims: bool = False) -> Sprite:
+    """Someone in random clothes who stands, walks, bends, wades, sits, lies or swims."""
     model = _PEOPLE[rng.integers(len(_PEOPLE))]
     points, normals, colours = _some(_person_cloud(model.name), size_px)
     height, standing = points[:, 2].max(), model.class_name == "pedestrian"
@@ -120,7 +120,7 @@ def person(rng: Generator, size_px: float, view: View) -> Sprite:
         if rng.random() < LYING_SHARE:
             fall = (_turn(1, np.pi / 2) @ _turn(2, rng.uniform(0, 2 * np.pi))).T
             points, normals = points @ fall, normals @ fall
-        elif rng.random() < SUNK_SHARE:
+        elif swims or rng.random() < SUNK_SHARE:
             shown = points[:, 2] > rng.uniform(0.5, 0.75) * points[:, 2].max()
             points, normals, colours = points[shown], normals[shown], colours[shown]
     points[:, 2] -= points[:, 2].min()
@@ -132,7 +132,7 @@ def lump(rng: Generator, size_px: float, view: View) -> Sprite:
     points, normals, mottle = _some(_lump_cloud(int(rng.integers(LUMPS))), size_px)
     points *= np.exp(rng.uniform(-0.55, 0.55, 3)).astype(np.float32)
     points[:, 2] = (points[:, 2] + rng.uniform(0, 0.6) * points[:, 2].max()).clip(0)
-    tint = 1 + rng.uniform(-0.05, 0.3) * np.array([1, 0, -1]) + rng.uniform(-0.04, 0.04, 3)
+    tint = 1 + rng.uniform(-0.1, 0.25) * np.array([1, 0, -1]) + rng.uniform(-0.06, 0.06, 3)
     colours = mottle * tint * rng.uniform(45, 230)
     if rng.random() < 0.25:
         leaves = rng.uniform(0.3, 1.5, (len(points), 1))
@@ -200,6 +200,6 @@ def paint(
         contrast = (end - level) * rng.uniform(0.35, 0.95)
         colours = level + contrast * (1 + pattern.clip(-2, 2) * rng.uniform(-0.35, 0.35))
     else:
-        ground *= 1 - sprite.shadow[inside][..., None]
+        ground *= 1 - sprite.shadow[inside][..., None] * (1, 1, rng.uniform(0.75, 1))  # skylight
         colours = colours * np.clip(level / 110, 0.35, 1.2)
     rgb[top:bottom, left:right] = (ground + (colours.clip(0, 255) - ground) * cover).round()
