@@ -136,9 +136,26 @@ def test_drawn_people_fill_their_boxes_and_rocks_have_none(tmp_path, ground):
     assert outside > 10
 
 
+@pytest.mark.parametrize(("ground", "has_stones"), [((60, 120, 70), True), ((90, 90, 90), False)])
+def test_stones_have_no_box_and_lie_only_on_coloured_ground(tmp_path, ground, has_stones):
+    mix = plain(tmp_path, np.full((400, 400, 3), ground, np.uint8))
+    crops = draws(mix, zoom=(1, 1), stones_alone=1)
+    assert not any(len(crop.xyxy) for crop in crops)
+    assert any(np.ptp(crop.pixels[2:-2, 2:-2, 0]) > 20 for crop in crops) == has_stones
+
+
+def test_drawn_water_has_colour_and_glitter_and_only_its_swimmers_have_boxes(tmp_path):
+    crops = draws(plain(tmp_path, np.zeros((400, 400, 3), np.uint8)), 40, water=1)
+    assert all(np.ptp(crop.pixels.mean((0, 1))) > 1 for crop in crops)
+    assert all(crop.targets.tolist() == [[0, 1]] * len(crop.xyxy) for crop in crops)
+    empty = [crop.pixels.min(2) for crop in crops if not len(crop.xyxy)]
+    assert any(pixels.max() > np.median(pixels) + 100 for pixels in empty)
+    assert sum(len(crop.xyxy) for crop in crops) > 40
+
+
 def test_nobody_is_drawn_for_a_model_with_no_class_for_people(tmp_path):
     mix = plain(tmp_path, np.full((400, 400, 3), 90, np.uint8), names=("sheep",))
-    crops = draws(mix, zoom=(1, 1), figures_alone=1)
+    crops = draws(mix, zoom=(1, 1), figures_alone=1, water=1)
     assert not any(np.ptp(crop.pixels[2:-2, 2:-2]) for crop in crops)
 
 

@@ -32,7 +32,7 @@ def water(rng: Generator, side: int) -> Pixels:
         breaking = swell + 0.6 * chop + 0.35 * ripples - rng.uniform(2, 3.2)
         white += (breaking * 1.5).clip(0, rng.uniform(0.4, 0.9))
 
-    turn = cv2.getRotationMatrix2D((wide / 2, wide / 2), rng.uniform(0, 180), 1)
+    turn = np.asarray(cv2.getRotationMatrix2D((wide / 2, wide / 2), rng.uniform(0, 180), 1), float)
     turn[:, 2] -= (wide - side) / 2
     tint = np.multiply(TINTS[rng.integers(len(TINTS))], rng.uniform(0.9, 1.1, 3))
     light, channels = np.asarray(cv2.warpAffine(light, turn, (side, side))), []

@@ -1,4 +1,4 @@
-"""Cheaper ways to train the same layers. They replace `forward`, and leave the weights as they are."""
+"""Cheaper ways to train the same layers, which leave their weights and results as they are."""
 
 from functools import partial
 from itertools import pairwise
@@ -23,7 +23,7 @@ class _Depthwise(torch.autograd.Function):
         return functional.conv2d(x, weight, bias, step, _padding(weight), groups=len(weight))
 
     @staticmethod
-    def backward(context: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None, None]:  # type: ignore[override]
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None, None]:
         (x, weight), step = context.saved_tensors, context.step
         channels, _, height, width = weight.shape
         above, beside = _padding(weight)
@@ -49,7 +49,7 @@ def _padding(weight: Tensor) -> tuple[int, int]:
 def _depthwise(step: int, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
     bias = None if bias is None else bias.to(dtype)
-    return _Depthwise.apply(x.to(dtype), weight.to(dtype), bias, step)  # type: ignore[no-any-return, no-untyped-call]
+    return _Depthwise.apply(x.to(dtype), weight.to(dtype), bias, step)
 
 
 def speed_up_depthwise(network: nn.Module) -> None:
