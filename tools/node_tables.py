@@ -6,30 +6,33 @@ from pathlib import Path
 
 from uavdet_ros.nodes.common import topics
 from uavdet_ros.nodes.params.declaration import KINDS, Declared
-from uavdet_ros.nodes.params.parameters import LAUNCH_ONLY, NODES, PARAMETERS
+from uavdet_ros.nodes.params.parameters import IMAGE_TOPIC, LAUNCH_ONLY, NODES, USE_SIM_TIME
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/node.md"
-CHANGES = {"start": "no", "configure": "at the next configure", "at once": "at once"}
+CHANGES = {
+    "at once": "Changes to {} apply at once.",
+    "configure": "Changes to {} apply when the node is next [configured](#changing-the-model).",
+}
 BOXES = "vision_msgs/Detection2DArray"
 OBJECTS = "uavdet_msgs/ObjectArray"
 TOPICS = (
-    (topics.DETECTIONS, BOXES, "One for each frame processed, even if empty"),
-    (topics.CANDIDATES, BOXES, "The same down to half the threshold, while a tracker listens"),
-    (topics.TRACKS, BOXES, "[Tracked](targets.md) boxes, with ids"),
+    (topics.DETECTIONS, BOXES, "The [boxes](cameras.md#boxes) of each processed frame"),
+    (topics.CANDIDATES, BOXES, "The boxes down to half the threshold, for the tracker"),
+    (topics.TRACKS, BOXES, "The tracked boxes, with ids"),
     (topics.TARGETS, "uavdet_msgs/TargetArray", "The tracks' positions and velocities"),
-    (topics.MARKERS, "visualization_msgs/MarkerArray", "The same for RViz, while someone listens"),
-    (topics.OBJECTS, OBJECTS, "All the flight's objects, each once; latched"),
-    (topics.OBJECT_UPDATES, OBJECTS, "Those that changed or went, up to five times a second"),
-    (topics.VIEW, "uavdet_msgs/View", "What placed each frame, while a recorder listens"),
-    (topics.PLAYED_VIEW, "uavdet_msgs/View", "The same, from a bag that is played"),
+    (topics.MARKERS, "visualization_msgs/MarkerArray", "The targets, for RViz"),
+    (topics.OBJECTS, OBJECTS, "Every object of the flight (latched)"),
+    (topics.OBJECT_UPDATES, OBJECTS, "The objects that changed or were removed"),
+    (topics.VIEW, "uavdet_msgs/View", "Each frame's pose, lens and fix, for the recorder"),
+    (topics.PLAYED_VIEW, "uavdet_msgs/View", "The recorded views of a bag that is playing"),
     (topics.FOXGLOVE_ANNOTATIONS, "foxglove_msgs/ImageAnnotations", "The tracks, for Foxglove"),
     (topics.FOXGLOVE_MAP, "foxglove_msgs/GeoJSON", "The objects, for Foxglove"),
-    (topics.IMAGE_SIZE, "sensor_msgs/CameraInfo", "The width and height of the images; latched"),
-    (topics.LABEL_INFO, "vision_msgs/LabelInfo", "Class names and the threshold; latched"),
-    (topics.VISION_INFO, "vision_msgs/VisionInfo", "The variant and its file's hash; latched"),
+    (topics.IMAGE_SIZE, "sensor_msgs/CameraInfo", "The images' width and height (latched)"),
+    (topics.LABEL_INFO, "vision_msgs/LabelInfo", "The class names and the threshold (latched)"),
+    (topics.VISION_INFO, "vision_msgs/VisionInfo", "The model's name and hash (latched)"),
     (topics.ANNOTATED, "sensor_msgs/CompressedImage", "The overlay's JPEG frames"),
-    (topics.PLAYED, "sensor_msgs/TimeReference", "Each played frame's header, name and own stamp"),
-    (topics.DIAGNOSTICS, "diagnostic_msgs/DiagnosticArray", "Health reports, each second"),
+    (topics.PLAYED, "sensor_msgs/TimeReference", "Each played frame's name and original stamp"),
+    (topics.DIAGNOSTICS, "diagnostic_msgs/DiagnosticArray", "The nodes' health, every second"),
 )
 
 
@@ -50,24 +53,27 @@ def row(declared: Declared) -> list[str]:
     ]
 
 
-def nodes_with(name: str) -> str:
-    nodes = [node for node in NODES if name in NODES[node]]
-    return ", ".join(nodes) if 0 < len(nodes) < len(NODES) else "all"
+def section(parameters: Sequence[Declared]) -> str:
+    """A table, and a sentence for each time at which some of its parameters can change."""
+    text = table(("Name", "Values", "Default", "Meaning"), map(row, parameters))
+    for applies, sentence in CHANGES.items():
+        if names := [f"`{each.name}`" for each in parameters if each.applies == applies]:
+            listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+            text += f"\n{sentence.format(listed)}\n"
+    return text
 
 
 def tables() -> dict[str, str]:
-    heads = ("Name", "Values", "Default", "Meaning")
-    parameters = (
-        [*row(each), nodes_with(name), CHANGES[each.applies]] for name, each in PARAMETERS.items()
-    )
+    """A parameter that several nodes share stands under the first of them."""
+    made = {"arguments": section([*LAUNCH_ONLY.values(), IMAGE_TOPIC, USE_SIM_TIME])}
+    shown = {IMAGE_TOPIC.name}
+    for node in ("detector", "targets", "file_camera", "recorder"):
+        made[node] = section([each for name, each in NODES[node].items() if name not in shown])
+        shown |= NODES[node].keys()
     names = (
         [f"`{Path('/', topics.NAMESPACE, name)}`", f"`{kind}`", text] for name, kind, text in TOPICS
     )
-    return {
-        "arguments": table(heads, map(row, LAUNCH_ONLY.values())),
-        "parameters": table((*heads, "Node", "Changes"), parameters),
-        "topics": table(("Topic", "Type", "Content"), names),
-    }
+    return made | {"topics": table(("Topic", "Type", "Content"), names)}
 
 
 def with_tables(page: str) -> str:

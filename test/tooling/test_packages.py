@@ -56,7 +56,7 @@ def test_after_the_documented_links_a_plain_build_installs_all_three_packages(
     tmp_path, source, outside_the_checkout
 ):
     env = outside_the_checkout
-    (link,) = re.findall(r"(?m)^ln -s .*", (ROOT / "README.md").read_text())
+    (link,) = re.findall(r"(?m)^ln -s .*", (ROOT / "docs/guides/install.md").read_text())
     subprocess.run(f"{link} && colcon build", shell=True, cwd=tmp_path, env=env, check=True)
     shutil.rmtree(source)
     check_installation(tmp_path / "install/uavdet_ros", ". install/setup.sh", env, tmp_path)

@@ -1,6 +1,11 @@
 """The objects file: an SQLite database, so that saving writes only what has changed, in one step.
 
-docs/targets.md describes the format.
+Its application id is `uavo`, and its user version is the format's. It has three tables:
+
+- `state` holds JSON values by name. `origins` is the latitude and longitude of each space.
+- `objects` has an `id` of 0 for an object that was never listed, and the fields of TALLY as JSON.
+  Places are metres east and north of the space's origin, or in a world frame if it has none.
+- `best` holds each object's best sighting as JSON, and its crop as a JPEG.
 """
 
 import json

@@ -23,12 +23,12 @@ IMAGE_TOPIC = Declared(
 USE_SIM_TIME = Declared("use_sim_time", bool, False, "Take the time from /clock.")
 
 _MODEL = by_name(
-    Declared("variant", str, _CHOICE.variant, "The model, by name. auto takes the board's."),
+    Declared("variant", str, _CHOICE.variant, "The model's name. auto follows the board."),
     Declared(
         "board",
         str,
         _CHOICE.board,
-        "The board whose profile fills in what is left at auto. auto identifies this machine.",
+        "The board profile that supplies the defaults. auto identifies this machine.",
     ),
     Declared("model", str, _CHOICE.model, "A model file, used in place of variant."),
     Declared(
@@ -42,22 +42,23 @@ _MODEL = by_name(
         "precision",
         str,
         _CHOICE.precision,
-        "The network's arithmetic. auto suits the board and backend.",
+        "The network's precision. auto chooses one for the board, backend and model.",
         choices=("auto", *PRECISIONS),
     ),
     Declared(
         "input_size",
         int,
         _CHOICE.input_size,
-        "The long side that frames are scaled to, in pixels. 0 takes the board's or the model's.",
+        "The long side that frames are scaled to, in pixels. "
+        "0 uses the model's size, which for a variant the board may lower.",
         limits=(0, MAX_INPUT_SIZE),
     ),
     Declared(
         "tiles",
         str,
         _CHOICE.tiles,
-        "Also look at overlapping tiles, each one more pass of the network: none, COLUMNSxROWS, "
-        "or auto, which keeps nearly every pixel of a large frame.",
+        "Also detect in overlapping tiles, each of which costs one more inference: none, "
+        "COLUMNSxROWS, or auto for nearly full resolution.",
     ),
     applies="configure",
 )
@@ -66,7 +67,7 @@ _FILTERS = by_name(
         "score_threshold",
         float,
         _SETTINGS.score_threshold,
-        "The lowest score published. Unless given, it is the model's own.",
+        "The lowest score to publish. The default comes from the model.",
         limits=(0, 1),
     ),
     Declared(
@@ -76,15 +77,15 @@ _FILTERS = by_name(
         "max_boxes",
         int,
         MAX_BOXES,
-        "The most boxes published for one frame, best first. "
-        f"With tiles it is {MAX_BOXES_WITH_TILES} unless given.",
+        "The most boxes to publish for one frame. "
+        f"With tiles, the default is {MAX_BOXES_WITH_TILES}.",
         limits=(1, 100_000),
     ),
     Declared(
         "max_rate_hz",
         float,
         0.0,
-        "The most frames processed each second, to save power and heat. 0 sets no limit.",
+        "The most frames to process each second, to save power and heat. 0 sets no limit.",
         limits=(0, 1000),
     ),
     applies="at once",
@@ -102,9 +103,9 @@ SENSOR_TOPICS = by_name(
         "camera_info_topic",
         str,
         "",
-        "The camera's sensor_msgs/CameraInfo. Empty takes camera_info beside image_topic.",
+        "The camera's sensor_msgs/CameraInfo. The default is camera_info beside image_topic.",
     ),
-    Declared("range_topic", str, "", "A sensor_msgs/Range to the ground, which sets its height."),
+    Declared("range_topic", str, "", "A sensor_msgs/Range from a rangefinder aimed at the ground."),
     Declared(
         "fix_topic",
         str,
@@ -117,7 +118,7 @@ SENSORS = Declared(
     bool,
     None,
     "Record the poses, calibration, range and fix with the frames, or play them from a bag. "
-    "Unless given, it follows targets.",
+    "It is on by default when targets is.",
 )
 
 FILE_CAMERA = by_name(
@@ -129,14 +130,14 @@ FILE_CAMERA = by_name(
         "source_rate_hz",
         float,
         0.0,
-        "Frames played each second. 0 keeps the source's own pace.",
+        "The frames to play each second. 0 keeps the source's own rate.",
         limits=(0, 1000),
     ),
     Declared(
         "wait_for",
         list,
         [],
-        "Nodes to wait for: each must subscribe to the image topic or the `played` topic.",
+        "Nodes that must subscribe to the image topic or the `played` topic before playing starts.",
     ),
     SENSORS,
     *SENSOR_TOPICS.values(),
@@ -156,7 +157,7 @@ _OBJECTS = by_name(
         "radio_bytes_per_s",
         int,
         DEFAULT_BYTES_PER_S,
-        "The budget of Cursor-on-Target and status texts, with their packets' headers.",
+        "The bandwidth for Cursor-on-Target and status texts, including packet headers.",
         limits=(50, 8000),
     ),
     Declared(
@@ -164,21 +165,21 @@ _OBJECTS = by_name(
         str,
         "",
         "The folder in which each flight's objects are saved. "
-        "Empty takes ~/.local/share/uavdet/objects.",
+        "The default is ~/.local/share/uavdet/objects.",
     ),
     Declared(
         "resume_s",
         float,
         900.0,
-        "Go on with the last flight's objects if it ended this recently. 0 begins a new flight.",
+        "Continue the last flight if it ended within this time. 0 always begins a new flight.",
         limits=(0, 1_000_000),
     ),
     Declared(
         "rehearsal",
         bool,
         False,
-        "Keep the objects apart from real flights', and send them marked TEST. "
-        "A file as source and use_sim_time imply it.",
+        "Save the objects separately from those of real flights, and send them marked TEST. "
+        "Playing a file or using simulated time turns this on.",
     ),
 )
 # A parameter file is for the real aircraft, so a rehearsal takes these only as arguments.
@@ -191,8 +192,7 @@ TARGETS = by_name(
         "mavlink_url",
         str,
         "",
-        "A MAVLink connection to the autopilot, such as udpin:127.0.0.1:14551, for the pose, fix, "
-        "gimbal and range.",
+        "A MAVLink connection to the autopilot, such as udpin:127.0.0.1:14551.",
     ),
     Declared(
         "pose_topic",
@@ -212,20 +212,20 @@ TARGETS = by_name(
         "hfov_deg",
         float,
         0.0,
-        "The horizontal field of view, in place of a calibration. 0 takes the calibration.",
+        "The horizontal field of view, in place of a calibration. 0 uses the calibration.",
         limits=(0, 170),
     ),
     Declared("camera_info_url", str, "", "A camera_calibration YAML file, in place of CameraInfo."),
-    Declared("terrain", str, "", "A GeoTIFF of ground heights. Empty takes the ground as level."),
+    Declared("terrain", str, "", "A GeoTIFF of ground heights. Without one, the ground is level."),
     Declared(
         "camera_axes",
         str,
         "auto",
         "The axes of the image's frame: optical has z forward, and body has x forward and z up. "
-        "auto goes by the frame's name, and checks that the camera is upright.",
+        "auto decides from the frame's name and from which way is up.",
         choices=("auto", "optical", "body"),
     ),
-    Declared("world_frame", str, "map", "The TF frame of positions: x east, y north and z up."),
+    Declared("world_frame", str, "map", "The TF frame for positions, with z up."),
     *_OBJECTS.values(),
 ) | by_name(
     Declared(
@@ -260,7 +260,7 @@ TARGETS = by_name(
         "ground_slope_sigma",
         float,
         DEFAULT_SLOPE_SIGMA,
-        "How much that grows for each metre from there, without terrain. Give 0 over water.",
+        "The standard deviation of the ground's slope, without terrain. Give 0 over water.",
         limits=(0, 1),
     ),
     Declared(
@@ -282,7 +282,7 @@ RECORDER = by_name(
         "min_free_mb",
         int,
         0,
-        "The room that recording leaves on its disk. 0 leaves a tenth of it, up to 1000 MB.",
+        "The space to leave free on the disk. 0 leaves a tenth of it, up to 1000 MB.",
         limits=(0, 100_000_000),
     ),
     SENSORS,
