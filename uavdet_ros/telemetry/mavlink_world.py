@@ -2,6 +2,9 @@
 
 The global position leads, because it does not move when the estimator's origin does. The local
 one fills in between, and carries on without satellites. Times are the autopilot's, in seconds.
+
+A jump in the global position is a correction, and is followed, as is a reset of the heading.
+Without satellites a jump is taken out, and a reboot starts a new world.
 """
 
 from dataclasses import dataclass

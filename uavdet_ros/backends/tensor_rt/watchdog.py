@@ -2,6 +2,7 @@
 
 A call into the driver cannot be interrupted and takes no timeout. So another thread makes it,
 while the caller sleeps, and that thread is abandoned if it never comes back.
+This needs cuda-bindings 12.9.1 or later.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,8 @@
 """Keeps a stalled disk or a blocked terminal from stopping the launch's one event loop.
 
 That loop restarts the nodes and empties their pipes, and it writes every line of output itself.
+A parent launch file can still block it, with `print` or a process whose output is "own_log" or
+"full", because those bypass the two shared handlers.
 """
 
 import atexit
