@@ -18,6 +18,7 @@ from uavdet_ros.evaluation.eval_set import Where, open_eval_set
 from uavdet_ros.simulation.gazebo import client_command
 
 ROOT = Path(__file__).resolve().parents[2]
+RELEASED = ROOT / "test/released"  # files that version 0.1.0 wrote
 SHARED_DATA = ROOT.parent / "shared/data"
 
 # Both go online otherwise, and test modules import them before any fixture runs.
@@ -83,7 +84,7 @@ def shipped_model():
 @pytest.fixture(scope="session")
 def released_model():
     """uavdet-n as version 0.1.0 shipped it."""
-    return ROOT / "test/released/uavdet-n.onnx"
+    return RELEASED / "uavdet-n.onnx"
 
 
 @pytest.fixture(scope="session")

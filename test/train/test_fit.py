@@ -7,11 +7,11 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import torch
+from common_fixtures import RELEASED
 from labelled_sets import write_files
 
 from uavdet_ros.datasets.readers import read_labelled
@@ -144,7 +144,7 @@ def test_mined_false_alarms_steer_the_crops_and_outlast_a_pause(sample, tmp_path
 
 def test_a_checkpoint_of_release_0_1_resumes(tmp_path):
     # 0.1.0 wrote it after one of this run's three steps. To fit here, its tensors are all zeros.
-    stored = Path(__file__).with_name("checkpoint-0.1.0.safetensors.xz").read_bytes()
+    stored = (RELEASED / "checkpoint.safetensors.xz").read_bytes()
     write_files(tmp_path / "run", {CHECKPOINT: lzma.decompress(stored)})
     run = small_run(flock(tmp_path, 6), tmp_path / "run", stretch_minutes=0)
     assert not is_tuning("uavdet-n", "uavdet-n", run.folder)  # so its command keeps its recipe
