@@ -180,3 +180,9 @@ def test_one_exported_graph_serves_any_batch_and_shape(variant):
 def test_a_bad_request_names_the_value_and_the_remedy(arguments, message):
     with pytest.raises(UavdetError, match=message):
         build_network(*arguments)
+
+
+def test_the_dense_network_has_no_depthwise_layer_and_keeps_within_25_gflops():
+    network = build_network("uavdet-s-dense", 10)
+    assert {layer.groups for layer in network.modules() if isinstance(layer, nn.Conv2d)} == {1}
+    assert 20 < measure(network, 736, 1280).gflops < 25

@@ -19,10 +19,10 @@ CLASS_PRIOR = 0.002
 class ImageNetBackbone(nn.Module):
     """The first stages of a timm classifier, giving features from stride 4 down."""
 
-    def __init__(self, name: str, levels: int) -> None:
+    def __init__(self, name: str, levels: int, halved: bool = False) -> None:
         super().__init__()
-        self.name = name
-        stem, stages = _stem_and_stages(timm.create_model(name))
+        self.name, self._halved = name, halved
+        stem, stages = _stem_and_stages(timm.create_model(name), halved)
         self.stem = stem
         self.stages = nn.ModuleList(stages[:levels])
         with torch.no_grad():
@@ -39,7 +39,7 @@ class ImageNetBackbone(nn.Module):
     def load_imagenet(self) -> None:
         """Download the classifier's weights, and fold its input normalisation into the stem."""
         classifier = timm.create_model(self.name, pretrained=True)
-        stem, stages = _stem_and_stages(classifier)
+        stem, stages = _stem_and_stages(classifier, self._halved)
         config = timm.data.resolve_model_data_config(classifier)
         weight, norm = stem.get_parameter("0.weight"), stem.get_buffer("1.running_mean")
         weight.div_(torch.tensor(config["std"]).view(3, 1, 1))
@@ -49,7 +49,22 @@ class ImageNetBackbone(nn.Module):
             ours.load_state_dict(theirs.state_dict())
 
 
-def _stem_and_stages(classifier: nn.Module) -> tuple[nn.Sequential, list[nn.Module]]:
+def _halve_widths(resnet: nn.Module) -> None:
+    """Keep every second channel (Xu et al. 2023, Initializing Models with Larger Ones)."""
+    for layer in resnet.modules():
+        if isinstance(layer, nn.Conv2d):
+            step = 1 if layer.in_channels == 3 else 2
+            layer.weight = nn.Parameter(layer.weight[::2, ::step].contiguous())
+            layer.out_channels, layer.in_channels = layer.weight.shape[:2]
+        elif isinstance(layer, nn.BatchNorm2d):
+            kept = {k: v[::2].clone() if v.ndim else v for k, v in layer.state_dict().items()}
+            layer.__init__(layer.num_features // 2)  # type: ignore[misc]
+            layer.load_state_dict(kept)
+
+
+def _stem_and_stages(classifier: nn.Module, halved: bool) -> tuple[nn.Sequential, list[nn.Module]]:
+    if halved:
+        _halve_widths(classifier)
     part = classifier.get_submodule
     if isinstance(classifier, timm.models.ResNet):
         stem, stages = ["conv1", "bn1", "act1", "maxpool"], [f"layer{i}" for i in range(1, 5)]
@@ -146,9 +161,10 @@ class UavdetSpec:
     backbone: str
     backbone_levels: int
     levels: tuple[Level, ...]
+    halved: bool = False  # the widths of the backbone, which must be a ResNet
 
     def build(self, classes: int, dropout: float = 0.0) -> Network:
-        backbone = ImageNetBackbone(self.backbone, self.backbone_levels)
+        backbone = ImageNetBackbone(self.backbone, self.backbone_levels, self.halved)
         head = PointwiseHead([level.width for level in self.levels], classes, dropout)
         return Network(backbone, TopDownNeck(backbone.widths, self.levels), head)
 
@@ -162,4 +178,11 @@ UAVDET_S = UavdetSpec(
     "resnet18.a1_in1k",
     backbone_levels=3,
     levels=(Level(64, dense=1), Level(128, inverted=2), Level(256, inverted=3)),
+)
+# A GPU's tensor cores are idle in depthwise convolutions, so this has none.
+UAVDET_S_DENSE = UavdetSpec(
+    "resnet18.a1_in1k",
+    backbone_levels=4,
+    levels=(Level(32, dense=1), Level(64, dense=2), Level(128, dense=2)),
+    halved=True,
 )

@@ -15,7 +15,7 @@ from uavdet_train.models.backbone import BackboneSpec
 from uavdet_train.models.heads import DualStreamHead
 from uavdet_train.models.neck import NeckSpec, PathSpec
 from uavdet_train.models.network import Network
-from uavdet_train.models.uavdet import UAVDET_N, UAVDET_S
+from uavdet_train.models.uavdet import UAVDET_N, UAVDET_S, UAVDET_S_DENSE
 from uavdet_train.models.yolo import YoloSpec
 
 
@@ -70,6 +70,7 @@ VARIANTS: dict[str, Spec] = {
 
 # The comments give each paper's millions of parameters, GFLOPs and AP50.
 ABLATIONS: dict[str, Spec] = {
+    "uavdet-s-dense": UAVDET_S_DENSE,
     "lmsf-s-b": YoloSpec(S, backbone=BackboneSpec(attention=MSCA)),  # 11.4, 29.3, 39.2
     "lmsf-s-c": YoloSpec(S, backbone=SEPCONV),  # 9.9, 25.6, 38.2
     "lmsf-s-d": YoloSpec(S, P2_TO_P4),  # 7.4, 34.1, 41.3
