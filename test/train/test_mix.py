@@ -5,13 +5,14 @@ import pytest
 from labelled_sets import write_files
 
 from uavdet_ros.datasets.formats.visdrone import CLASS_NAMES
+from uavdet_ros.datasets.labelled import LabelledImage, LabelledSet
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.paths import share_dir
 from uavdet_train.data.batches import Batches
 from uavdet_train.data.class_names import correspond, parse_renames
 from uavdet_train.data.frames import read_frames
 from uavdet_train.data.mix import Mix, Part
-from uavdet_train.data.sources import read_mix
+from uavdet_train.data.sources import check_object_sizes, read_mix
 from uavdet_train.recipes import Recipe
 from uavdet_train.training.scoring import score_mix
 from uavdet_train.weights import load_weights
@@ -128,3 +129,14 @@ def test_a_rename_matches_in_either_letter_case():
     sets = [("Shore", ("Person", "Swimmer", "Buoy"))]
     names, (meanings,) = correspond(sets, parse_renames(["swimmer=person", "shore:BUOY="]))
     assert (names, meanings.tolist()) == (("Person",), [[True], [True], [False]])
+
+
+def test_large_stills_whose_objects_would_shrink_to_nothing_are_refused(tmp_path):
+    def mix_of(side_px):
+        xyxy = np.array([[0, 0, side_px, side_px]], "f4")
+        image = LabelledImage(tmp_path / "a.jpg", 8000, 6000, xyxy, np.zeros(1, "i4"))
+        return Mix.of(LabelledSet("stills", ("person",), (image,)))
+
+    check_object_sizes(mix_of(40), 1280)
+    with pytest.raises(UavdetError, match=r"stills would shrink to 3\.2 px.*--tile 1280"):
+        check_object_sizes(mix_of(20), 1280)

@@ -97,7 +97,7 @@ def fit(
         clock.begin("loading PyTorch")
         import torch
 
-        from uavdet_train.data.sources import read_mix
+        from uavdet_train.data.sources import check_object_sizes, read_mix
         from uavdet_train.models.variants import build_network
         from uavdet_train.training import fit as loop
         from uavdet_train.training.checkpoint import CHECKPOINT, Run, seconds_spent
@@ -118,6 +118,7 @@ def fit(
             tutor = Teacher(find_weights(teacher), machine) if teacher else None
             taught = tutor.description.class_names if tutor else ()
             mix = read_mix(data, empty or (), val, shares or (), renames or (), taught, clock)
+            check_object_sizes(mix, chosen.input_size)
             for name in IMAGES:
                 check_output_file(folder / name, *mix.files())
             torch.manual_seed(chosen.seed)

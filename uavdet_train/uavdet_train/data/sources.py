@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from uavdet_ros.datasets.labelled import LabelledSet
 from uavdet_ros.datasets.readers import NotLabelled
 from uavdet_ros.errors import UavdetError
@@ -15,6 +17,7 @@ from uavdet_train.data.mix import Kind, Mix, Part
 from uavdet_train.data.splits import train_and_val
 
 _PROBLEMS_SHOWN = 5
+_LARGE_IMAGE_PX, _SMALLEST_OBJECT_PX = 2560, 4
 
 
 def read_mix(
@@ -77,6 +80,22 @@ def read_mix(
             tell("\n".join(f"    {problem}" for problem in problems[:_PROBLEMS_SHOWN]))
     shared = (replace(part, share=share) for part, share in zip(parts, fractions, strict=True))
     return Mix(class_names, tuple(shared))
+
+
+def check_object_sizes(mix: Mix, input_size: int) -> None:
+    """Refuse a set of large images whose usual object would shrink to less than one cell."""
+    for part in mix.parts:
+        sides = np.concatenate([[max(e.width, e.height)] * len(e.xyxy) for e in part.examples])
+        xyxy = np.concatenate([example.xyxy for example in part.examples])
+        if not len(sides) or np.median(sides) <= _LARGE_IMAGE_PX:
+            continue
+        size_px = np.median(np.sqrt((xyxy[:, 2:] - xyxy[:, :2]).prod(1)) * input_size / sides)
+        if size_px < _SMALLEST_OBJECT_PX:
+            raise UavdetError(
+                f"the objects of {part.name} would shrink to {size_px:.1f} px at input size "
+                f"{input_size}, which is too small to learn; cut its images into tiles with "
+                f"`uavdet-train data DATA --pack FOLDER --tile {input_size}`, and train on those"
+            )
 
 
 def _fractions(titles: list[str], sizes: list[int], texts: Sequence[str]) -> list[float]:
