@@ -277,3 +277,29 @@ def test_only_large_jpegs_are_decoded_small_and_they_keep_their_size(size, input
     assert (frame.reduction, frame.width, frame.height) == (reduction, *size)
     assert frame.to_bgr().shape == (size[1], size[0], 3)
     assert cv2.absdiff(resized(frame, 360, 640), resized(decode_image(data), 360, 640)).mean() < 1
+
+
+TEXTURED = cv2.resize(NOISE // 2 + 60, (322, 240), interpolation=cv2.INTER_CUBIC)
+WITHOUT_CHECKSUM = [(kind, {}) for kind in ("BMP", "PPM", "TIFF", "WEBP", "AVIF")] + [
+    ("WEBP", {"method": 0}),
+    ("WEBP", {"lossless": True}),
+    ("WEBP", {"lossless": True, "method": 0, "quality": 0}),
+    ("WEBP", {"exif": exif_of(1) + bytes(4000)}),
+]
+
+
+@pytest.mark.parametrize(("kind", "options"), WITHOUT_CHECKSUM)
+def test_a_file_whose_end_was_never_written_is_refused(kind, options):
+    data = saved(TEXTURED, kind, **options)
+    for length in (len(data) // 4, len(data) // 2, len(data) * 3 // 4):
+        with pytest.raises(BadFrame, match="damaged"):
+            decode_image(data[:length].ljust(len(data), b"\0"))
+
+
+@pytest.mark.parametrize(("kind", "options"), WITHOUT_CHECKSUM)
+def test_a_black_margin_is_not_taken_for_lost_bytes(kind, options):
+    rows, columns = np.indices(TEXTURED.shape[:2])
+    inside = np.abs(rows - 120)
+    for shown in (inside < 30, (inside < 30) & (columns < 200), inside + columns / 20 < 60):
+        data = saved(TEXTURED * shown[..., None], kind, **options)
+        assert np.abs(decode_image(data).to_bgr() - as_pillow_shows(data)).mean() < 1

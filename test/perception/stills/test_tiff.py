@@ -194,3 +194,21 @@ def test_a_multispectral_map_is_read_by_its_bands_names_and_its_mask(tmp_path):
     pixels[:, :30] = 9
     data = geotiff(tmp_path / "a.tif", pixels[..., [2, 1, 0, 0, 1]], describe)
     assert_shows(data, expected, needs_gdal=True)
+
+
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+@pytest.mark.parametrize("tiled", [False, True])
+@pytest.mark.parametrize("compression", ["none", "lzw", "deflate", "packbits"])
+def test_a_tiff_with_its_tags_first_whose_end_was_never_written_is_refused(compression, tiled):
+    import rasterio
+
+    pixels = np.random.default_rng(0).integers(30, 256, (3, 256, 512), np.uint8)
+    pixels[:, -20:] = 0
+    shape = {"count": 3, "height": 256, "width": 512, "dtype": "uint8"}
+    with rasterio.MemoryFile() as memory:
+        with memory.open(driver="GTiff", compress=compression, tiled=tiled, **shape) as file:
+            file.write(pixels)
+        data = memory.read()
+    assert np.array_equal(decode_image(data).to_bgr()[..., ::-1], pixels.transpose(1, 2, 0))
+    with pytest.raises(BadFrame, match="damaged"):
+        decode_image(data[: len(data) * 3 // 4].ljust(len(data), b"\0"))

@@ -16,9 +16,11 @@ from PIL import Image, ImageFile
 
 from uavdet_ros.perception.stills.formats import Unreadable, damaged, unsupported
 from uavdet_ros.perception.stills.still import ORIENTATION_TAG, Still, with_opencv, without_margins
+from uavdet_ros.perception.stills.zero_fill import coding_ends_early, rows_end_early
 
 _PLUGINS = {"JPEG 2000": "Jpeg2K", "WebP": "WebP"}
 _END_MARKER = b"\xff\xd9"  # of JPEG and JPEG 2000
+_CHUNKS_BYTES = 4096  # WebP's pixels follow its header and a colour profile
 _JPEG_FLAGS = {
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
@@ -63,12 +65,22 @@ class CommonStill(Still):
             raise
         except Exception:  # Pillow raises many types for damage
             pixels = None
-        if pixels is None:
+        if pixels is None or self._ends_early(data, pixels):
             raise damaged(self.name)
         if pixels.shape[2:] == (4,):
             return without_margins(cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR), pixels[..., 3])
         no_data = self._image.info.get("transparency") if pixels.ndim == 2 else None
         return without_margins(pixels, no_data=no_data)
+
+    def _ends_early(self, data: bytes, pixels: NDArray[Any]) -> bool:
+        if self.name in ("BMP", "PPM"):
+            return rows_end_early(data, (len(data) - self._header_bytes) // len(pixels))
+        if self.name not in ("WebP", "AVIF"):
+            return False
+        if not coding_ends_early(data, self.stored_size, self._image.info.get("exif", b"")):
+            return False
+        # Lossless WebP may spend a zero bit on each pixel of a plain margin.
+        return b"VP8L" not in data[:_CHUNKS_BYTES] or bool((pixels[-1] != pixels[-1, 0]).any())
 
     def _decoded(self, data: bytes, reduction: int) -> NDArray[Any] | None:
         if self.name == "JPEG":

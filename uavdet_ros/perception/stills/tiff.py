@@ -13,6 +13,7 @@ from uavdet_ros.perception.stills.formats import RAW, Unreadable, damaged, unsup
 from uavdet_ros.perception.stills.gdal_bands import read_bands
 from uavdet_ros.perception.stills.still import Still, with_opencv, without_margins
 from uavdet_ros.perception.stills.tiff_tags import Page, Tag, read_pages
+from uavdet_ros.perception.stills.zero_fill import rows_end_early
 
 _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 1, 2, 3, 5, 6
 _MOSAICS = (32803, 34892)
@@ -23,6 +24,7 @@ _ALL_ROWS = 2**32 - 1
 _LARGEST_BLOCK = 2**27  # pixels in a strip or tile, which a decoder allocates
 # None, CCITT, LZW, JPEG, Deflate and PackBits. OpenCV gives a black image for one that it lacks.
 _OPENCV_COMPRESSIONS = (1, 2, 3, 4, 5, 7, 8, 32773, 32946)
+_NEVER_END_IN_ZEROS = (5, 8, 32773, 32946)  # LZW, Deflate and PackBits
 _OPENCV_READS_BIGTIFF = (cv2.getVersionMajor(), cv2.getVersionMinor()) >= (4, 6)
 _COMPRESSION_NAMES = {34887: "LERC", 34925: "LZMA", 50000: "ZSTD", 50001: "WebP", 50002: "JPEG XL"}
 
@@ -49,6 +51,8 @@ class TiffStill(Still):
         content = self._content()
         try:
             sparse = _check_blocks(self._page, len(content))
+            if self._ends_early(content):
+                raise damaged("TIFF")
             no_data = _no_data(self._page)
             layout = "sparse" if sparse else self._unusual_layout(content)
             pixels, alpha = read_bands(content, layout) if layout else self._with_opencv(content)
@@ -60,6 +64,17 @@ class TiffStill(Still):
         pixels = without_margins(pixels, alpha, no_data)
         # OpenCV turns few other types upright.
         return pixels if pixels.dtype in (np.uint8, np.uint16) else stretch_to_8_bits(pixels)
+
+    def _ends_early(self, content: bytes) -> bool:
+        page, compression = self._page, self._page.get(Tag.COMPRESSION, 1)
+        starts, sizes = _blocks(page)
+        if not len(sizes) or (starts + sizes).max() < len(content):  # the tags come last
+            return False
+        if compression != 1:
+            return compression in _NEVER_END_IN_ZEROS and content.endswith(bytes(16))
+        samples = 1 if page.get(Tag.PLANAR) == 2 else self._samples
+        columns = page.get(Tag.TILE_WIDTH) or page.get(Tag.WIDTH)
+        return rows_end_early(content, (columns * samples * self._bits + 7) // 8)
 
     def _unusual_layout(self, content: bytes) -> str | None:
         """Describe the layout, if OpenCV cannot be trusted with it."""
@@ -117,11 +132,16 @@ def _check_kind(first: Page, others: list[Page]) -> None:
             )
 
 
-def _check_blocks(page: Page, file_size: int) -> bool:
-    """Raise ValueError if a strip or tile is impossible. Return whether any is left out."""
+def _blocks(page: Page) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Where each strip or tile starts, and its bytes."""
     tiled = Tag.TILE_OFFSETS in page
     starts = page.values(Tag.TILE_OFFSETS if tiled else Tag.STRIP_OFFSETS).astype(float)
-    sizes = page.values(Tag.TILE_BYTES if tiled else Tag.STRIP_BYTES)
+    return starts, page.values(Tag.TILE_BYTES if tiled else Tag.STRIP_BYTES)
+
+
+def _check_blocks(page: Page, file_size: int) -> bool:
+    """Raise ValueError if a strip or tile is impossible. Return whether any is left out."""
+    starts, sizes = _blocks(page)
     columns = page.get(Tag.TILE_WIDTH) or page.get(Tag.WIDTH)
     rows = page.get(Tag.TILE_HEIGHT) or page.get(Tag.ROWS_PER_STRIP) % _ALL_ROWS
     if rows * columns > _LARGEST_BLOCK or (len(sizes) and (starts + sizes).max() > file_size):
