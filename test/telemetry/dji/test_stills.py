@@ -1,5 +1,9 @@
+import io
+
 import numpy as np
 import pytest
+from common_fixtures import RELEASED
+from PIL import Image, ImageEnhance, ImageOps
 from tagged_footage import DJI, write_still
 
 from uavdet_ros.telemetry.dji.reading import optical_rotation
@@ -120,6 +124,8 @@ def test_a_tag_that_cannot_be_used_is_named_and_left_out(read, tags, field, caus
         ({"Orientation": 2}, "mirrored"),
         ({"rgb": np.zeros((64, 48, 3), np.uint8), "dji": CALIBRATED}, "turned"),
         ({"rgb": np.zeros((32, 64, 3), np.uint8)}, "panorama"),
+        ({"ExifImageWidth": 4000, "ExifImageHeight": 2250}, "cropped"),
+        ({"xmp": '<rdf:Description crs:HasCrop="True"/>'}, "cropped"),
     ],
 )
 def test_an_image_that_is_no_longer_the_cameras_is_refused_a_place(read, tags, cause):
@@ -131,3 +137,51 @@ def test_a_file_that_is_no_image_gives_an_empty_reading(tmp_path):
     found = read_still(tmp_path / "a.jpg")
     assert found.place is None
     assert "cannot be read" in found.problems[0]
+
+
+@pytest.mark.parametrize("squeezed", [False, True])
+@pytest.mark.parametrize(
+    ("edit", "is_refused"),
+    [
+        (lambda image: image.resize((427, 240)), False),
+        (lambda image: ImageEnhance.Brightness(image).enhance(1.8), False),
+        (lambda image: ImageOps.equalize(image.convert("L")), False),
+        (ImageOps.mirror, True),
+        (ImageOps.flip, True),
+        (lambda image: image.rotate(180), True),
+        (lambda image: image.crop((0, 0, 576, 324)), True),
+        (lambda image: image.crop((64, 36, 576, 324)), True),
+    ],
+)
+def test_the_cameras_thumbnail_shows_an_edit_that_kept_the_shape(
+    tmp_path, edit, is_refused, squeezed
+):
+    with Image.open(RELEASED / "set/images/0.jpg") as image:
+        thumbnail = io.BytesIO()
+        (Image.Image.resize if squeezed else ImageOps.pad)(image, (160, 120)).save(
+            thumbnail, "JPEG"
+        )
+        with Image.open(write_still(tmp_path / "a.jpg")) as tagged:
+            tags = {"exif": tagged.info["exif"] + thumbnail.getvalue(), "xmp": tagged.info["xmp"]}
+        edit(image).save(tmp_path / "b.jpg", **tags)
+    assert bool(read_still(tmp_path / "b.jpg").refusal) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("tags", "hours"),
+    [
+        ({"OffsetTimeOriginal": "+05:30"}, 5.5),
+        ({"GPSDateStamp": "2020:01:01", "GPSTimeStamp": (8, 0, 7)}, -8),
+        (
+            {
+                "OffsetTimeOriginal": "   :  ",
+                "GPSDateStamp": "1980:01:06",
+                "GPSTimeStamp": (0, 0, 0),
+            },
+            0,
+        ),
+    ],
+)
+def test_the_time_is_utc_where_the_file_gives_its_zone(read, tags, hours):
+    found = read(DateTimeOriginal="2020:01:01 00:00:10", **tags)
+    assert found.time_ns == (1_577_836_810 - round(hours * 3600)) * 10**9

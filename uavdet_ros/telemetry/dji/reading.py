@@ -70,7 +70,7 @@ class Reading(NamedTuple):
     attitude_sigma_deg: float = 0.0  # beyond a gimbal's own
     optics: Optics | Lens | None = None
     zoom: float = 1.0  # digital
-    time_ns: int | None = None  # on the camera's clock, whose time zone is not known
+    time_ns: int | None = None  # UTC if the file gives its time zone, or else the camera's clock
     problems: tuple[str, ...] = ()  # what the file has that cannot be used
     refusal: str | None = None  # why no option can place the image
 

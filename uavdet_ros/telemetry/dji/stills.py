@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from PIL.ExifTags import GPSTAGS, TAGS
 from uavdet_ros.errors import one_line
 from uavdet_ros.perception.stills.opening import open_still
 from uavdet_ros.perception.stills.still import Still
+from uavdet_ros.telemetry.dji.edits import was_edited
 from uavdet_ros.telemetry.dji.reading import (
     BODY_HEADING_SIGMA_DEG,
     LIMITS,
@@ -34,18 +35,25 @@ _MM_BY_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _SAME_PLACE_M = 100.0
 _MAGNETIC_SIGMA_DEG = 10.0  # the declination is not known
 _PANORAMA_SHAPE = 1.95
+_EDITED = "it was cropped, flipped or turned after it was taken; give the camera's own file"
+_ZONE_STEP = timedelta(minutes=15)
 
 
-def read_still(path: Path) -> Reading:
-    """Read the header alone. What cannot be understood is left out, and named in `problems`."""
+def read_still(path: Path, check_edits: bool = True) -> Reading:
+    """Read the header. What cannot be understood is left out, and named in `problems`.
+
+    To check for edits, a JPEG that another program has saved is decoded at a small size.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of odd EXIF, and of a large image
             with path.open("rb") as file, Image.open(path) as image:
                 tags = _Tags(image, open_still(file))
+                is_edited = check_edits and was_edited(image, tags.tagged_size, tags.xmp)
     except Exception as error:  # Pillow's parsers raise many types for damaged headers
         return Reading(problems=(f"the tags cannot be read ({one_line(error)})",))
-    return tags.reading()
+    reading = tags.reading()
+    return reading._replace(refusal=_EDITED) if is_edited and not reading.refusal else reading
 
 
 class _Tags:
@@ -63,8 +71,10 @@ class _Tags:
         # Ubuntu 22.04's Pillow does not single out a JPEG's or a TIFF's XMP.
         segments = b"".join(data for _, data in getattr(image, "applist", ()))
         xmp = self._exif.get("XMLPacket") or segments or image.info.get("xmp", b"")
-        text = xmp if isinstance(xmp, str) else xmp.decode(errors="replace")
-        self._dji = {name.lower(): (a or b).strip() for name, a, b in _DJI_TAG.findall(text)}
+        self.xmp = xmp if isinstance(xmp, str) else xmp.decode(errors="replace")
+        self._dji = {name.lower(): (a or b).strip() for name, a, b in _DJI_TAG.findall(self.xmp)}
+        width, height = (_as_float(self._exif.get(f"ExifImage{s}")) for s in ("Width", "Height"))
+        self.tagged_size = width, height
 
     def reading(self) -> Reading:
         zoom = _as_float(self._exif.get("DigitalZoomRatio"))
@@ -177,9 +187,7 @@ class _Tags:
         if turns % 2 and height > width:  # turned by an editor, and turned back by the tag
             width, height, turns = height, width, 0
         elif height > width and (
-            "dewarpdata" in self._dji
-            or _as_float(self._exif.get("ExifImageWidth"))
-            > _as_float(self._exif.get("ExifImageHeight"))
+            "dewarpdata" in self._dji or self.tagged_size[0] > self.tagged_size[1]
         ):
             orientation = None
         if orientation in (None, *_MIRRORED):
@@ -218,7 +226,7 @@ class _Tags:
         middle = [_as_float(self._dji.get(f"calibratedopticalcenter{axis}")) for axis in "xy"]
         if not (middle[0] > 0 and middle[1] > 0):
             # Editors rewrite these when they resize, so the focal length must bear them out.
-            middle = [_as_float(self._exif.get(f"ExifImage{s}")) / 2 for s in ("Width", "Height")]
+            middle = [side / 2 for side in self.tagged_size]
         # An image of another shape is cut from the sensor's middle.
         side_px = 2 * min(middle[0], middle[1] * size[0] / size[1])
         if "dewarpdata" not in self._dji or not side_px > 0:
@@ -241,8 +249,23 @@ class _Tags:
             text = str(self._exif.get("DateTimeOriginal")).strip("\0 ")
             taken = datetime.strptime(text, "%Y:%m:%d %H:%M:%S").replace(tzinfo=timezone.utc)
             if 1970 < taken.year < 2200:
-                return int(taken.timestamp()) * 10**9
+                return int((taken - self._zone(taken)).timestamp()) * 10**9
         return None
+
+    def _zone(self, taken: datetime) -> timedelta:
+        """How far the camera's clock is ahead of UTC, or 0 if the file does not say."""
+        with suppress(ValueError):
+            offset = str(self._exif.get("OffsetTimeOriginal")).strip("\0 ")
+            return datetime.strptime(offset, "%z").utcoffset() or timedelta()
+        with suppress(KeyError, OverflowError, TypeError, ValueError):
+            hours, minutes, seconds = map(_as_float, self._exif["GPSTimeStamp"])
+            day = datetime.strptime(str(self._exif["GPSDateStamp"]).strip("\0 "), "%Y:%m:%d")
+            fixed = day + timedelta(hours=hours, minutes=minutes, seconds=seconds)
+            # The fix is a little older than the image.
+            zone = round((taken - fixed.replace(tzinfo=timezone.utc)) / _ZONE_STEP) * _ZONE_STEP
+            if abs(zone) < timedelta(days=1):
+                return zone
+        return timedelta()
 
 
 def _as_float(value: Any) -> float:
