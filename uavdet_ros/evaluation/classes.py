@@ -8,6 +8,7 @@ import numpy as np
 
 from uavdet_ros.datasets.labelled import EVERY_CLASS, LabelledImage, LabelledSet
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.perception.class_kinds import VISDRONE_PEOPLE, VISDRONE_VEHICLES
 from uavdet_ros.perception.detections import Detections
 
 _LEFT_OUT = -2
@@ -29,7 +30,7 @@ class ClassRules:
 
 
 # Simulated flights are scored in these two groups.
-_GROUPS = {"vehicles": ("car", "van", "truck", "bus"), "people": ("pedestrian", "people")}
+_GROUPS = {"vehicles": VISDRONE_VEHICLES, "people": VISDRONE_PEOPLE}
 GROUPED = ClassRules(
     {name: group for group, names in _GROUPS.items() for name in names}, tuple(_GROUPS)
 )

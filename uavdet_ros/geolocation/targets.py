@@ -9,15 +9,13 @@ import numpy as np
 from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.geolocation.velocity import Velocities
 from uavdet_ros.geolocation.view import Noise, Places, View
+from uavdet_ros.perception.class_kinds import PEOPLE, VEHICLES
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.state import Floats
 from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD, Tracker, Tracks, one_for_each_object
 
 # Length along the line of sight over height, averaged over headings. Other classes count as cubes.
-_DEPTHS = {
-    **dict.fromkeys(("pedestrian", "people", "person"), 0.3),
-    **dict.fromkeys(("car", "van", "truck", "bus"), 2.3),
-}
+_DEPTHS = {**dict.fromkeys(PEOPLE, 0.3), **dict.fromkeys(VEHICLES, 2.3)}
 
 
 class Targets(NamedTuple):
@@ -90,7 +88,7 @@ class Locator:
     def _place(self, boxes: Detections, class_names: Sequence[str], view: View | None) -> Places:
         if view is None:
             return Places.nowhere(len(boxes))
-        depths = np.array([_DEPTHS.get(name, 1.0) for name in class_names])
+        depths = np.array([_DEPTHS.get(name.lower(), 1.0) for name in class_names])
         return view.place(boxes.xyxy, depths[boxes.classes], self.noise)
 
 

@@ -5,23 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.perception.class_kinds import CYCLES, PEOPLE, VEHICLES
 from uavdet_ros.tracking.state import Floats
 
-_KINDS = (
-    ("pedestrian", "people", "person", "human", "swimmer"),
-    ("car", "van", "truck", "bus", "vehicle"),
-    ("bicycle", "motor", "motorcycle", "tricycle", "awning-tricycle"),
-)
+_KINDS = (PEOPLE, VEHICLES, CYCLES)
 _KIND_OF = {name: kind for kind, names in enumerate(_KINDS) for name in names}
 _PERSON, _OTHER = 0, -1
 # As log-odds against two sightings being of one object.
 _OTHER_CLASS, _OTHER_KIND = 0.5, 3.0
 
 Ints = NDArray[np.int64]
-
-
-def is_person(class_name: str) -> bool:
-    return _KIND_OF.get(class_name.lower()) == _PERSON
 
 
 class Classes:

@@ -21,9 +21,9 @@ from uavdet_ros.nodes.targets.foxglove import Foxglove
 from uavdet_ros.nodes.targets.object_messages import write_objects
 from uavdet_ros.nodes.targets.radio import Radio
 from uavdet_ros.nodes.targets.saver import Saver
-from uavdet_ros.objects.kinds import is_person
 from uavdet_ros.objects.record import Changes
 from uavdet_ros.paths import data_dir
+from uavdet_ros.perception.class_kinds import is_person
 from uavdet_ros.wire.header import Header
 
 _TICK_S = 0.2

@@ -6,14 +6,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from uavdet_ros.objects.kinds import is_person
-from uavdet_ros.objects.radio.kinds import cot_type
 from uavdet_ros.objects.record import FoundObject
+from uavdet_ros.perception.class_kinds import CYCLES, VEHICLES, VESSELS, is_person
 
 STALE_S = 3600.0
 _MOVING_STALE_S = 60.0
 _UNKNOWN = "9999999"
 _NAME_LENGTH = 32
+
+
+def cot_type(class_name: str) -> str:
+    """The affiliation is always unknown. A person is just on the ground: CoT's are troops."""
+    name = class_name.lower()
+    return "a-u-G-E-V" if name in VEHICLES + CYCLES else "a-u-S" if name in VESSELS else "a-u-G"
 
 
 def stale_utc_s(found: FoundObject, seen_utc_s: float, utc_s: float) -> float:

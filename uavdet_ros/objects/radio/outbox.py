@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from uavdet_ros.objects.kinds import is_person
 from uavdet_ros.objects.radio.cot import STALE_S, Events, stale_utc_s
 from uavdet_ros.objects.record import FoundObject
+from uavdet_ros.perception.class_kinds import is_person
 
 _REPEATS_S = (2.0, 8.0)  # the first is also the least time between two messages on one object
 _REFRESH_PERSON_S, _REFRESH_S = 30.0, 60.0

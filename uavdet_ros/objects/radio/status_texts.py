@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterable
 
-from uavdet_ros.objects.kinds import is_person
 from uavdet_ros.objects.radio.budget import Budget
 from uavdet_ros.objects.record import Changes, FoundObject
+from uavdet_ros.perception.class_kinds import is_person
 
 MAX_LENGTH = 50
 _GAP_S = 2.0

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.perception.class_kinds import VISDRONE_PEOPLE, VISDRONE_VEHICLES
 
 Renames = Mapping[str, tuple[str, ...]]
 
 # Common names for what VisDrone's list splits up.
-COARSE = {"person": ("pedestrian", "people"), "vehicle": ("car", "van", "truck", "bus")}
+COARSE = {"person": VISDRONE_PEOPLE, "vehicle": VISDRONE_VEHICLES}
 
 
 def parse_renames(texts: Sequence[str]) -> dict[str, tuple[str, ...]]:
