@@ -20,27 +20,35 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import FULL_HD, argument_parser, progress, real_frames, save, show
+from common import FULL_HD, ROOT, argument_parser, progress, real_frames, save, show
 
 from uavdet_ros.backends.choice import Choice, open_detector
 from uavdet_ros.media.video_writer import VideoWriter
 from uavdet_ros.perception.frame import Frame
 
+sys.path.append(str(ROOT / "test/helpers"))
+from tagged_footage import DJI, write_still
+
+OVERLAP, QUALITY = 0.75, 80  # of stills
 RATE_HZ, HEIGHT_M, SPEED_M_S = 30, 40, 5.0
 GROUND_WIDTH_M = 2 * HEIGHT_M  # with a field of view of 90 degrees
 _METRES_A_DEGREE = 111_200
 
 
-def write_flight(frames: list[Frame], count: int, folder: Path) -> Path:
-    """Fly north over the frames laid end to end, and log that as DJI's subtitles do."""
+def ground_below(frames: list[Frame], flown_m: float) -> np.ndarray:
+    """Return what a camera sees that flies north over the frames, laid end to end."""
     height, width = frames[0].pixels.shape[:2]
+    passed, rows = divmod(round(flown_m * width / GROUND_WIDTH_M), height)
+    behind, ahead = (frames[(passed + n) % len(frames)].pixels for n in (0, 1))
+    return np.vstack([ahead[height - rows :], behind[: height - rows]])
+
+
+def write_flight(frames: list[Frame], count: int, folder: Path) -> Path:
+    """Write a video, and log its flight as DJI's subtitles do."""
     path, blocks = folder / "flight.mp4", []
     with VideoWriter(path, RATE_HZ) as video:
         for index in range(count):
-            flown_px = round(index / RATE_HZ * SPEED_M_S * width / GROUND_WIDTH_M)
-            passed, rows = divmod(flown_px, height)
-            behind, ahead = (frames[(passed + n) % len(frames)].pixels for n in (0, 1))
-            video.write(np.vstack([ahead[height - rows :], behind[: height - rows]]))
+            video.write(ground_below(frames, index / RATE_HZ * SPEED_M_S))
     for second in range(count // RATE_HZ + 1):
         start, end = (
             f"{s // 3600:02}:{s // 60 % 60:02}:{s % 60:02},000" for s in (second, second + 1)
@@ -56,10 +64,23 @@ def write_flight(frames: list[Frame], count: int, folder: Path) -> Path:
 
 def write_stills(frames: list[Frame], count: int, folder: Path) -> Path:
     files = [
-        cv2.imencode(".jpg", each.pixels, (cv2.IMWRITE_JPEG_QUALITY, 80))[1] for each in frames
+        cv2.imencode(".jpg", each.pixels, (cv2.IMWRITE_JPEG_QUALITY, QUALITY))[1] for each in frames
     ]
     for index, content in enumerate(islice(cycle(files), count)):
         (folder / f"{index:06}.jpg").write_bytes(content)
+    return folder
+
+
+def write_tagged_stills(frames: list[Frame], count: int, folder: Path) -> Path:
+    """Write a mapping flight's overlapping stills, with DJI's tags."""
+    height, width = frames[0].pixels.shape[:2]
+    step_m = (1 - OVERLAP) * GROUND_WIDTH_M * height / width
+    tags = {**DJI, "RelativeAltitude": HEIGHT_M, "GimbalYawDegree": 0, "FlightYawDegree": 0}
+    for index in range(count):
+        rgb = cv2.cvtColor(ground_below(frames, index * step_m), cv2.COLOR_BGR2RGB)
+        place = 47 + index * step_m / _METRES_A_DEGREE, 8.0
+        path = folder / f"{index:06}.jpg"
+        write_still(path, rgb, place, tags, quality=QUALITY, FocalLengthIn35mmFilm=None)
     return folder
 
 
@@ -73,6 +94,7 @@ class Kind(NamedTuple):
 KINDS = {
     "video": Kind(write_flight, FULL_HD, (10, 450)),
     "jpegs": Kind(write_stills, FULL_HD, (10, 250)),
+    "tagged-jpegs": Kind(write_tagged_stills, FULL_HD, (10, 250)),
     "4k-video": Kind(write_flight, (3840, 2160), (5, 120)),
     "48mp-stills": Kind(write_stills, (8000, 6000), (1, 4), "auto"),
 }

@@ -75,7 +75,7 @@ def with_share(counts: Counter[str]) -> dict[str, Any]:
 def follow(clip: Clip) -> dict[str, Counter[str]]:
     locator, inventory, best = Locator(NOISE), Inventory(), {}
     for number, frame in enumerate(clip):
-        targets = locator.update(
+        targets = locator.follow(
             frame.boxes, VISDRONE_NAMES, frame.stamp_ns, DEFAULT_THRESHOLD, None
         )
         inventory.update(targets, VISDRONE_NAMES, frame.stamp_ns, frame_number=number)
@@ -90,6 +90,7 @@ def follow(clip: Clip) -> dict[str, Counter[str]]:
             if len(outside(Followed(np.array([xyxy]), np.zeros(1)), frame.ignored).ids):
                 yield thing_at(xyxy, *frame.truth)
 
+    inventory.finish()
     objects = [(each.best.frame_number, each.best.xyxy) for each in inventory.objects()]
     return {
         "ids": tally(things(each[1:] for each in best.values())),
@@ -133,8 +134,9 @@ class Town:
         locator, inventory, names = Locator(NOISE), Inventory(), self.info.class_names
         for number, (moment, found) in enumerate(zip(moments, self.boxes, strict=True)):
             stamp_ns, threshold = moment.stamp_ns, self.info.score_threshold
-            targets = locator.update(found, names, stamp_ns, threshold, moment.view)
+            targets = locator.follow(found, names, stamp_ns, threshold, moment.view)
             inventory.update(targets, names, stamp_ns, frame_number=number)
+        inventory.finish()
         return inventory.objects()
 
     def thing(self, found: FoundObject) -> Any:
@@ -202,7 +204,7 @@ def speed(objects: int) -> None:
             centres = (cars[np.abs(cars[:, 0] - x) < 24] - (x, 0)) * (25, -25) + (640, 360)
             xyxy = np.hstack([centres - half, centres + half])
             boxes = Detections(xyxy, np.full(len(xyxy), 0.8), np.zeros(len(xyxy)))
-            targets = locator.update(boxes, ["car"], number * 10**8, DEFAULT_THRESHOLD, view, fix)
+            targets = locator.follow(boxes, ["car"], number * 10**8, DEFAULT_THRESHOLD, view)
             started = time.process_time()
             inventory.update(targets, ["car"], number * 10**8, fix)
             times["a frame"].append(time.process_time() - started)

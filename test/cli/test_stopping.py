@@ -23,10 +23,10 @@ def at_call(monkeypatch):
     def arrange(owner, name, nth, action):
         method, calls = getattr(owner, name), count(1)
 
-        def counted(*arguments):
+        def counted(*arguments, **keywords):
             if next(calls) == nth:
                 action()
-            return method(*arguments)
+            return method(*arguments, **keywords)
 
         monkeypatch.setattr(owner, name, counted)
 
@@ -64,10 +64,11 @@ def test_detect_keeps_partial_results_and_can_be_run_again(run, footage, at_call
     assert len(list(open_source("out/v.mp4"))) == 5
 
 
-def test_a_detector_that_fails_leaves_what_it_had_found(run, footage, at_call):
+def test_a_detector_that_fails_leaves_what_it_had_found(run, footage, at_call, monkeypatch):
     def fail():
         raise UavdetError("the GPU has failed")
 
+    monkeypatch.setattr("uavdet_ros.backends.side_by_side._MOST", 1)  # as on a GPU
     footage("v.mp4")
     at_call(Detector, "detect", 3, fail)
     done = run("detect v.mp4 --json r.jsonl --labels set")

@@ -44,12 +44,12 @@ class Flight:
 
     def still(self, view, places):
         boxes, believed = self._look(view, places)
-        targets = self.locator.still(boxes, NAMES, 0.25, believed, self.fix)
+        targets = self.locator.still(boxes, NAMES, 0.25, believed)
         self._give(targets, f"{self.frames}.jpg", 2.0)
 
     def film(self, view, places, step_s):
         boxes, believed = self._look(view, places)
-        targets = self.locator.update(boxes, NAMES, self._stamp_ns, 0.25, believed, self.fix)
+        targets = self.locator.follow(boxes, NAMES, self._stamp_ns, 0.25, believed)
         self._give(targets, "video", step_s)
 
     def fly(self, start, end, places, rate_hz=5, speed=5, tilt=90):

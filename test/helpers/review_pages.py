@@ -9,11 +9,13 @@ import numpy as np
 import pymap3d
 
 from uavdet_ros.objects.crops import Cutter
+from uavdet_ros.objects.exports.format import exports_of
 from uavdet_ros.objects.exports.geojson import geojson_format
 from uavdet_ros.objects.exports.kml import kml_format
 from uavdet_ros.objects.exports.table import csv_format
 from uavdet_ros.objects.record import FoundObject, Sighting
 from uavdet_ros.objects.review.chart import Coverage
+from uavdet_ros.objects.review.images import Reduced, reduced
 from uavdet_ros.objects.review.page import Notes, write_review
 from uavdet_ros.perception.frame import Frame
 
@@ -25,6 +27,7 @@ FRAME = Frame(
         np.full((360, 640, 3), (200, 0, 0), np.uint8), (400, 100), (440, 130), (0, 0, 255), -1
     )
 )
+REDUCED = Reduced(reduced(FRAME.pixels, 10**6), (640, 360))
 SIGHTING = Sighting("clip.mp4", 0, 0, BOX, 0.5, *Cutter(FRAME).cut(BOX))
 
 
@@ -53,9 +56,9 @@ def formats(objects):
     return [geojson_format(), csv_format(objects), kml_format()]
 
 
-def write_page(path, objects, flights=(), frame_of=lambda _: FRAME, **notes):
+def write_page(path, objects, flights=(), frame_of=lambda _: REDUCED, **notes):
     notes = Notes(**{"identity": "one", "sources": ["clip.mp4"], "model": "uavdet-n", **notes})
-    write_review(path, objects, flights, frame_of, notes, formats(objects))
+    write_review(path, objects, flights, frame_of, notes, exports_of(formats(objects), objects))
     return path
 
 

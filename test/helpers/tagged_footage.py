@@ -14,7 +14,7 @@ DJI = {
 }
 
 
-def write_still(path, rgb=None, place=(47.0, 8.0), dji=DJI, xmp=None, **tags):
+def write_still(path, rgb=None, place=(47.0, 8.0), dji=DJI, xmp=None, quality=95, **tags):
     """`tags` are EXIF's, by Pillow's names. None leaves a tag out."""
     exif, tags = Image.Exif(), {"FocalLengthIn35mmFilm": 24, **tags}
     for axis, letters, degrees in zip(
@@ -32,7 +32,7 @@ def write_still(path, rgb=None, place=(47.0, 8.0), dji=DJI, xmp=None, **tags):
     xmp = f"<x:xmpmeta><rdf:RDF>{xmp or f'<rdf:Description {said}/>'}</rdf:RDF></x:xmpmeta>"
     path.parent.mkdir(parents=True, exist_ok=True)
     image = Image.fromarray(np.zeros((48, 64, 3), np.uint8) if rgb is None else rgb)
-    image.save(path, "JPEG", exif=exif, xmp=xmp.encode(), quality=95)
+    image.save(path, "JPEG", exif=exif, xmp=xmp.encode(), quality=quality)
     return path
 
 

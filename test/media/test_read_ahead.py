@@ -1,10 +1,11 @@
 import threading
+import time
 
 import pytest
 from labelled_sets import grey, write_bag
 
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.read_ahead import read_ahead
+from uavdet_ros.media.read_ahead import computed, read_ahead
 from uavdet_ros.media.source import Source, SourceFrame
 from uavdet_ros.media.sources import open_source
 from uavdet_ros.perception.frame import Frame
@@ -55,7 +56,56 @@ def test_the_reader_has_finished_before_a_timed_frame_is_given():
     assert [source.read for _ in read_ahead(source, lambda _: True)] == [4, 5, 6, 7, 7, 7, 7]
 
 
-def test_a_live_source_is_not_read_ahead():
-    source = Counted(3)
-    source.live = True
-    assert [source.read for _ in read_ahead(source)] == [1, 2, 3]
+def numbered(count):
+    return (SourceFrame(str(n), Frame(grey(n, 2, 2)), n) for n in range(count))
+
+
+def number_of(frame):
+    return int(frame.pixels.max())
+
+
+def test_workers_run_side_by_side_and_their_results_keep_the_frames_order():
+    second_done = threading.Event()
+
+    def work(frame):
+        if number_of(frame) == 0:
+            assert second_done.wait(60)
+        elif number_of(frame) == 2:
+            second_done.set()
+        return number_of(frame)
+
+    results = [(each.stamp_ns, made) for each, made in computed(numbered(9), [work, work])]
+    assert results == [(n, n) for n in range(9)]
+
+
+def test_a_worker_has_one_frame_at_a_time():
+    def worker(lock):
+        def work(_frame):
+            was_free = lock.acquire(blocking=False)
+            time.sleep(0.001)
+            lock.release()
+            return was_free
+
+        return work
+
+    workers = [worker(threading.Lock()) for _ in range(3)]
+    assert [was_free for _, was_free in computed(numbered(30), workers)] == [True] * 30
+
+
+def test_a_workers_error_comes_after_the_frames_before_it():
+    def work(frame):
+        if number_of(frame) == 3:
+            raise UavdetError("lost")
+
+    names = []
+    with pytest.raises(UavdetError, match="lost"):
+        names.extend(each.name for each, _ in computed(numbered(9), [work, work]))
+    assert names == ["0", "1", "2"]
+
+
+def test_workers_take_a_few_frames_ahead_and_end_when_closed():
+    source, threads = Counted(1000), set(threading.enumerate())
+    results = computed(source, [number_of, number_of])
+    next(results)
+    results.close()
+    assert source.read <= 5 and set(threading.enumerate()) <= threads

@@ -27,7 +27,8 @@ def made(rows):
     covariance = np.tile(np.diag([1.0, 4, 9]), (count, 1, 1))
     tracks = Tracks(boxes, np.array(ids, np.int64), np.ones(count, bool))
     velocity = np.tile([0.0, 3, 0], (count, 1))
-    return Targets(tracks, position, covariance, velocity, 2 * covariance, position + 1), names
+    columns = position, covariance, velocity, 2 * covariance, position + 1
+    return Targets(tracks, *columns, placed=None), names
 
 
 def read(cdr, type_name):

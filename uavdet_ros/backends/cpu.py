@@ -1,6 +1,7 @@
 """What the CPU runtimes share: a network compiled and checked for each input shape in use."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from uavdet_ros.perception.backend import Level
 
 Network = Callable[[], list[Level]]
 _SHAPES_KEPT = 4  # a folder of photographs alternates between a few; a camera has one
+_PREPARING = Lock()  # so that, of several detectors, one compiles and the others find its work
 
 
 class _Compiled(NamedTuple):
@@ -52,8 +54,10 @@ class CpuBackend:
 
     def input_buffer(self, height: int, width: int, batch: int = 1) -> NDArray[np.uint8]:
         shape = self.model.fixed_shape or (height, width)
-        known = shape in self._compiled
-        self._compiled[shape] = self._compiled.pop(shape) if known else self._prepare(shape)
+        if shape not in self._compiled:
+            with _PREPARING:
+                self._compiled[shape] = self._prepare(shape)
+        self._compiled[shape] = self._compiled.pop(shape)
         if len(self._compiled) > _SHAPES_KEPT:
             del self._compiled[next(iter(self._compiled))]
         self.precision = self._compiled[shape].precision

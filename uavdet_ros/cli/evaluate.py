@@ -192,7 +192,8 @@ def _predict(
     source.input_size = detector.decode_size
     # Decoding beside a frame that is being timed would count against the network.
     with closing(read_ahead(source, lambda index: is_timed(index, whole_curve))) as ahead:
-        frames = stop.during(with_progress(ahead, source.count))
+        # A live source is not read ahead, because its next frame should be the newest.
+        frames = stop.during(with_progress(source if source.live else ahead, source.count))
         first = [*islice(frames, 1)]
         if not first:  # so there is nothing to keep
             stop.raise_if_requested()

@@ -12,10 +12,20 @@ from uavdet_ros.geolocation.view import Noise, Places, View
 from uavdet_ros.perception.class_kinds import PEOPLE, VEHICLES
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.tracking.state import Floats
-from uavdet_ros.tracking.tracker import DEFAULT_THRESHOLD, Tracker, Tracks, one_for_each_object
+from uavdet_ros.tracking.tracker import Tracker, Tracks, one_for_each_object
 
 # Length along the line of sight over height, averaged over headings. Other classes count as cubes.
 _DEPTHS = {**dict.fromkeys(PEOPLE, 0.3), **dict.fromkeys(VEHICLES, 2.3)}
+
+
+class Placed(NamedTuple):
+    """A frame's tracks on the ground, which is all that merging them into objects needs."""
+
+    tracks: Tracks
+    places: Places
+    view: View | None
+    threshold: float
+    is_still: bool = False  # then the ids only number the boxes
 
 
 class Targets(NamedTuple):
@@ -27,11 +37,7 @@ class Targets(NamedTuple):
     velocity: Floats
     velocity_covariance: Floats
     geodetic: Floats  # (N, 3)
-    # How they came about, which is what merging them into objects needs.
-    view: View | None = None
-    places: Places | None = None
-    threshold: float = DEFAULT_THRESHOLD
-    is_still: bool = False  # then the ids only number the boxes, and velocities are NaN
+    placed: Placed
 
 
 class Locator:
@@ -52,16 +58,29 @@ class Locator:
         view: View | None,
         fix: Fix | None = None,
     ) -> Targets:
+        placed = self.follow(detections, class_names, stamp_ns, threshold, view)
+        tracks, places = placed.tracks, placed.places
+        velocity, spread = self._velocities.update(
+            tracks.ids, places, tracks.seen, self._tracker.step_s
+        )
+        position = places.position
+        geodetic = fix.geodetic(position) if fix else np.full_like(position, np.nan)
+        return Targets(tracks, position, places.covariance, velocity, spread, geodetic, placed)
+
+    def follow(
+        self,
+        detections: Detections,
+        class_names: Sequence[str],
+        stamp_ns: int,
+        threshold: float,
+        view: View | None,
+    ) -> Placed:
+        """In place of `update`, where only the objects are wanted."""
         motion = partial(self._view.seen_from, view) if self._view and view else None
         self._view = view
         width, height = view.lens.size if view else (0, 0)
         tracks = self._tracker.update(detections, stamp_ns, threshold, motion, (width, height))
-        places = self._place(tracks.boxes, class_names, view)
-        velocity, spread = self._velocities.update(
-            tracks.ids, places, tracks.seen, self._tracker.step_s
-        )
-        origin = _geodetic(places, fix), view, places, threshold
-        return Targets(tracks, places.position, places.covariance, velocity, spread, *origin)
+        return Placed(tracks, self._place(tracks.boxes, class_names, view), view, threshold)
 
     def still(
         self,
@@ -69,28 +88,15 @@ class Locator:
         class_names: Sequence[str],
         threshold: float,
         view: View | None,
-        fix: Fix | None = None,
-    ) -> Targets:
+    ) -> Placed:
         """Place a frame that no other follows on from. Each box at the threshold is a sighting."""
         boxes = one_for_each_object(detections, threshold)
         boxes = boxes[boxes.scores >= np.float32(threshold)]
         tracks = Tracks(boxes, np.arange(len(boxes)) + 1, np.ones(len(boxes), bool))
-        places = self._place(boxes, class_names, view)
-        velocity, spread = (
-            np.full_like(places.position, np.nan),
-            np.full_like(places.covariance, np.nan),
-        )
-        origin = _geodetic(places, fix), view, places, threshold
-        return Targets(
-            tracks, places.position, places.covariance, velocity, spread, *origin, is_still=True
-        )
+        return Placed(tracks, self._place(boxes, class_names, view), view, threshold, is_still=True)
 
     def _place(self, boxes: Detections, class_names: Sequence[str], view: View | None) -> Places:
         if view is None:
             return Places.nowhere(len(boxes))
         depths = np.array([_DEPTHS.get(name.lower(), 1.0) for name in class_names])
         return view.place(boxes.xyxy, depths[boxes.classes], self.noise)
-
-
-def _geodetic(places: Places, fix: Fix | None) -> Floats:
-    return fix.geodetic(places.position) if fix else np.full_like(places.position, np.nan)

@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.geolocation.gaussians import inverse
 from uavdet_ros.geolocation.view import Places
-from uavdet_ros.tracking.state import Floats
+from uavdet_ros.tracking.state import Floats, joined
 
 _SPEED_M_S = 10.0  # of something seen for the first time
 _ACCELERATION = 1.5  # how far the speed wanders in a second, m/s
 _FORGET_S = 3.0
+_RATE = np.eye(4, k=2)  # takes each rate to its coordinate
 _FILTER = np.dtype(
     [("id", "i8"), ("age_s", "f8"), ("mean", "f8", 4), ("covariance", "f8", (4, 4))]
 )  # over x, y and their rates
@@ -29,8 +31,8 @@ class Velocities:
         new = np.zeros((usable & ~known).sum(), _FILTER)
         new["id"] = ids[usable & ~known]
         new["mean"], new["covariance"] = begin(place[usable & ~known], noise[usable & ~known])
-        filters = np.concatenate([self._filters, new])
-        self._filters = filters = filters[filters["id"].argsort(kind="stable")]
+        filters = joined(self._filters, new)
+        self._filters = filters = filters.take(filters["id"].argsort(kind="stable"))
 
         fresh = usable & known & seen
         rows = filters["id"].searchsorted(ids[fresh])
@@ -47,7 +49,7 @@ class Velocities:
         return velocity, variance
 
     def _predict(self, step_s: float) -> None:
-        self._filters = filters = self._filters[self._filters["age_s"] < _FORGET_S]
+        self._filters = filters = self._filters.compress(self._filters["age_s"] < _FORGET_S)
         filters["age_s"] += step_s
         filters["mean"], filters["covariance"] = predict(
             filters["mean"], filters["covariance"], step_s, _ACCELERATION
@@ -64,8 +66,8 @@ def begin(place: Floats, noise: Floats) -> tuple[Floats, Floats]:
 def predict(
     mean: Floats, covariance: Floats, step_s: float, acceleration: Floats | float
 ) -> tuple[Floats, Floats]:
-    ahead = np.eye(4) + step_s * np.eye(4, k=2)
-    wander = np.kron([[step_s**3 / 3, step_s**2 / 2], [step_s**2 / 2, step_s]], np.eye(2))
+    ahead = np.eye(4) + step_s * _RATE
+    wander = np.diag([step_s**3 / 3] * 2 + [step_s] * 2) + step_s**2 / 2 * (_RATE + _RATE.T)
     added = np.square(acceleration)[..., None, None] * wander
     return mean @ ahead.T, ahead @ covariance @ ahead.T + added
 
@@ -73,7 +75,7 @@ def predict(
 def correct(
     mean: Floats, covariance: Floats, place: Floats, noise: Floats
 ) -> tuple[Floats, Floats]:
-    gain = covariance[..., :2] @ np.linalg.inv(covariance[..., :2, :2] + noise)
+    gain = covariance[..., :2] @ inverse(covariance[..., :2, :2] + noise)
     covariance = covariance - gain @ covariance[..., :2, :]
     mean = mean + (gain @ (place - mean[..., :2])[..., None])[..., 0]
     return mean, (covariance + covariance.swapaxes(-1, -2)) / 2

@@ -51,6 +51,14 @@ class Listed:
         return open_source(self.text, warn, topic, wait_s)
 
 
+def frames_at_once(listed: Sequence[Listed]) -> int | None:
+    """The most frames that one of the sources can give ahead of their turn; None for any number."""
+    if any(each.live for each in listed):
+        return 1
+    counts = [len(each.stills) for each in listed]
+    return max(counts) if all(counts) else None
+
+
 def list_sources(
     given: Sequence[str | Path], outputs: Iterable[Path | None] = (), warn: Warn = log_warning
 ) -> list[Listed]:

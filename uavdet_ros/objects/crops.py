@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from uavdet_ros.geolocation.view import View
 from uavdet_ros.objects.record import Box
 from uavdet_ros.perception.frame import Frame, scaled_shape
+from uavdet_ros.perception.pixels import resize
 from uavdet_ros.tracking.state import Floats
 
 _CONTEXT = 1.8  # the crop's side over the box's longer side
 _MIN_SIDE_PX = 64
 _MAX_SIDE_PX = 160
-_QUALITY = 80
+_ENCODING = [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
 _CUT = 0.5  # of its merit, if the image's edge cuts the box
 
 
@@ -25,6 +26,12 @@ def merits(xyxy: NDArray[np.float32], scores: Floats, view: View | None) -> Floa
     return np.asarray(scores.clip(1e-3) * np.sqrt(side_px) * whole)
 
 
+def bgr_of(frame: Frame) -> NDArray[np.uint8]:
+    """Like `Frame.to_bgr`, but not to be written to, as it may be the frame's own pixels."""
+    is_ready = frame.layout == "bgr" and frame.pixels.dtype == np.uint8 and frame.reduction == 1
+    return frame.pixels if is_ready else frame.to_bgr()
+
+
 class Cutter:
     """Converts its frame only if a crop is asked for, and only once."""
 
@@ -33,18 +40,21 @@ class Cutter:
 
     @cached_property
     def _bgr(self) -> NDArray[np.uint8]:
-        frame = self._frame
-        is_ready = frame.layout == "bgr" and frame.pixels.dtype == np.uint8 and frame.reduction == 1
-        return frame.pixels if is_ready else frame.to_bgr()
+        return bgr_of(self._frame)
 
     def cut(self, xyxy: Box) -> tuple[bytes, Box]:
         """Return the JPEG, and the part of the frame that it shows."""
-        box, size = np.reshape(xyxy, (2, 2)), np.array([self._frame.width, self._frame.height])
-        sides = np.minimum(max(_CONTEXT * (box[1] - box[0]).max(), _MIN_SIDE_PX), size).astype(int)
-        x, y = np.clip(box.mean(axis=0) - sides / 2, 0, size - sides).astype(int).tolist()
-        width, height = sides.tolist()
-        rows, columns = scaled_shape(width, height, min(1, _MAX_SIDE_PX / max(width, height)))
-        pixels = self._bgr[y : y + height, x : x + width]
-        small = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
-        jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
+        left, top, right, bottom = xyxy
+        side = max(_CONTEXT * max(right - left, bottom - top), _MIN_SIDE_PX)
+        x, width = _span((left + right) / 2, side, self._frame.width)
+        y, height = _span((top + bottom) / 2, side, self._frame.height)
+        shape = scaled_shape(width, height, min(1, _MAX_SIDE_PX / max(width, height)))
+        small = resize(self._bgr[y : y + height, x : x + width], shape, antialias=True)
+        jpeg = cv2.imencode(".jpg", small, _ENCODING)[1]
         return jpeg.tobytes(), (x, y, x + width, y + height)
+
+
+def _span(middle: float, side: float, limit: int) -> tuple[int, int]:
+    """Return the start and the length of a stretch around a place, within the frame."""
+    length = int(min(side, limit))
+    return int(min(max(middle - length / 2, 0), limit - length)), length

@@ -1,13 +1,13 @@
 """From tallies to the records that users see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.geolocation.gaussians import long_axis
 from uavdet_ros.objects.confidence import confidence
-from uavdet_ros.objects.gaussians import long_axis
 from uavdet_ros.objects.merger import Merger
 from uavdet_ros.objects.record import FoundObject, Sighting
 from uavdet_ros.objects.tally import MOVES, UNKNOWN, covariance_of
@@ -31,7 +31,7 @@ def records(
     moves = tallies["motion"] == MOVES
     columns = (
         ids,
-        [merger.classes.names[each] for each in tallies["class"]],
+        [merger.classes.names[each] for each in tallies["class"].tolist()],
         confidence(tallies).tolist(),
         *(tallies[name].tolist() for name in ("sightings", "first_ns", "last_ns")),
         [best[key] for key in tallies["best"].tolist()],
@@ -50,7 +50,7 @@ def records(
 
 def _where(known: NDArray[np.bool_], values: NDArray[np.float64]) -> list[Any]:
     """Return a number or nested tuples for each row, or None."""
-    rows = values.tolist()
-    if values.ndim > 1:
-        rows = [tuple(row if values.ndim == 2 else map(tuple, row)) for row in rows]
-    return [row if is_known else None for row, is_known in zip(rows, known.tolist(), strict=True)]
+    rows: Iterator[Any] = iter(values[known].ravel().tolist())
+    for size in values.shape[:0:-1]:
+        rows = zip(*[rows] * size, strict=True)
+    return [next(rows) if is_known else None for is_known in known.tolist()]

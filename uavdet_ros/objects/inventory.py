@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from uavdet_ros.geolocation.fix import Fix
-from uavdet_ros.geolocation.targets import Targets
+from uavdet_ros.geolocation.targets import Placed
 from uavdet_ros.objects import confidence, store
 from uavdet_ros.objects.crops import Cutter, merits
 from uavdet_ros.objects.describing import records
@@ -24,7 +23,7 @@ _SPARE_SIGHTINGS = 200
 
 
 class Inventory:
-    """Give it each frame's targets in turn, from `Locator.update` or, for stills, `Locator.still`.
+    """Give it each frame's targets in turn, from `Locator.follow` or, for stills, `Locator.still`.
 
     It is not safe to use from two threads at once. The records that it returns are.
     """
@@ -46,7 +45,7 @@ class Inventory:
 
     def update(
         self,
-        targets: Targets,
+        targets: Placed,
         class_names: Sequence[str],
         stamp_ns: int,
         fix: Fix | None = None,
@@ -67,16 +66,15 @@ class Inventory:
         held = np.maximum(own, merger.ledger.tallies["merit"][hosts])
         is_cut = (merit > CLEARLY_BETTER * held) & (cutter is not None)
         merit[~is_cut] *= _WITHOUT_CROP
-        for row in np.flatnonzero(is_cut | (merit > CLEARLY_BETTER * own)):
-            x1, y1, x2, y2 = seen.xyxy[row].tolist()
-            box, score = (x1, y1, x2, y2), float(seen.score[row])
-            best = Sighting(source, int(frame_number), int(stamp_ns), box, score)
-            if cutter and is_cut[row]:
-                crop, shown = cutter.cut(box)
-                best = replace(best, crop=crop, crop_xyxy=shown)
-            self._last_key += 1
-            self._best[self._last_key] = best
-            tally["merit"][rows[row]], tally["best"][rows[row]] = merit[row], self._last_key
+        better = np.flatnonzero(is_cut | (merit > CLEARLY_BETTER * own))
+        tally["merit"][rows[better]] = merit[better]
+        tally["best"][rows[better]] = self._last_key + 1 + np.arange(len(better))
+        columns = (each[better].tolist() for each in (seen.xyxy, seen.score, is_cut))
+        for (x1, y1, x2, y2), score, has_crop in zip(*columns, strict=True):
+            box, self._last_key = (x1, y1, x2, y2), self._last_key + 1
+            crop = cutter.cut(box) if cutter and has_crop else (None, None)
+            when = int(frame_number), int(stamp_ns)
+            self._best[self._last_key] = Sighting(source, *when, box, score, *crop)
         if len(self._best) > self._tidy_at:
             keys = np.append(merger.ledger.tallies["best"], tally["best"]).tolist()
             self._best = {key: self._best[key] for key in keys if key}
@@ -89,6 +87,25 @@ class Inventory:
     def objects(self) -> list[FoundObject]:
         """Return the objects that count, in the order of their ids."""
         return self._records(self._listed)
+
+    def finish(self) -> None:
+        """After the last frame, list what has only just come into view."""
+        self._merger.review_new()
+        self._list()
+
+    def best_sightings(self) -> tuple[dict[int, Sighting | None], list[Sighting]]:
+        """In place of `changes`, where only the best sightings are wanted.
+
+        Return each changed object's, by id, or None if it is no longer listed; and those of the
+        tracks that may yet be listed.
+        """
+        rows, self._unreported = self._unreported, set()
+        listed, visits = [*rows & self._listed], self._merger.visits.table
+        keys = self._merger.tallies(np.array(listed, np.intp))[0]["best"].tolist()
+        changed: dict[int, Sighting | None] = {self._ids[r]: None for r in rows & self._ids.keys()}
+        changed.update((self._ids[r], self._best[key]) for r, key in zip(listed, keys, strict=True))
+        in_view = zip(visits["host"].tolist(), visits["tally"]["best"].tolist(), strict=True)
+        return changed, [self._best[key] for row, key in in_view if row not in self._listed]
 
     def changes(self) -> Changes:
         """Return what differs since the last call. After loading, every object is new."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from uavdet_ros.objects.tally import MOVES, TALLY
 from uavdet_ros.perception.nms import Indices
-from uavdet_ros.tracking.state import Floats, Table
+from uavdet_ros.tracking.state import Floats, Table, joined
 
 _CELL_M = 30.0
 _Cell = tuple[int, int, int]
@@ -27,7 +27,7 @@ class Ledger:
         rows = self.size + np.arange(count)
         self.size += count
         if self.size >= len(self.tallies):
-            self.tallies = np.concatenate([self.tallies, np.zeros(self.size, TALLY)])
+            self.tallies = joined(self.tallies, np.zeros(self.size, TALLY))
             self.spaces = np.concatenate([self.spaces, np.zeros(self.size, np.int64)])
         return rows
 

@@ -12,22 +12,24 @@ from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from uavdet_ros.geolocation.fix import Fix
-from uavdet_ros.geolocation.targets import Targets
+from uavdet_ros.geolocation.gaussians import long_axis
+from uavdet_ros.geolocation.targets import Placed
 from uavdet_ros.geolocation.view import View
 from uavdet_ros.objects import recognition
-from uavdet_ros.objects.gaussians import long_axis
 from uavdet_ros.objects.kinds import Classes
 from uavdet_ros.objects.ledger import Ledger
 from uavdet_ros.objects.spaces import Spaces, Tie
 from uavdet_ros.objects.tally import MOVES, TALLY, add
 from uavdet_ros.objects.visits import NO_ROW, VISIT, Moment, Sightings, Visits
 from uavdet_ros.perception.nms import Indices
-from uavdet_ros.tracking.state import Floats, Table
+from uavdet_ros.tracking.state import Floats, Table, joined
 
 _FIRST_STEP_S = 0.1
 _LONGEST_STEP_S = 5.0
 _LOOK_S = 1.0
-_REVIEW_S, _REVIEW_NEW_S = 0.5, 0.09  # between two decisions on the visits, and if one is new
+_REVIEW_S = 0.5  # between two decisions on the visits
+# The same if one is new, by the number of visits. In a crowd, one nearly always is.
+_REVIEW_NEW_S = (30, 100), (0.09, 0.49)
 _UNSEEN_S = 2.5  # after which a visit ends
 _YOUNG_S = 3.5  # while a visit may turn out to be a moving object that was lost
 _STOOD_S = 2.0  # after which a visit that moves off takes its object along
@@ -56,7 +58,7 @@ class Merger:
 
     def update(
         self,
-        targets: Targets,
+        targets: Placed,
         class_names: Sequence[str],
         stamp_ns: int,
         fix: Fix | None,
@@ -75,7 +77,8 @@ class Merger:
             self.visits.table["tally"]["footprint"] = corners if np.isfinite(corners).all() else 0
         self._unreviewed_s += now.step_s
         self._unreviewed_looks += now.look
-        wait_s = _REVIEW_NEW_S if (self.visits.table["host"] == NO_ROW).any() else _REVIEW_S
+        is_new = self.visits.table["host"] == NO_ROW
+        wait_s = float(np.interp(len(is_new), *_REVIEW_NEW_S)) if is_new.any() else _REVIEW_S
         self.has_reviewed = self._unreviewed_s >= wait_s
         if self.has_reviewed:
             self._end(self._superseded(now))
@@ -85,15 +88,20 @@ class Merger:
         )
         return seen, self.visits.rows_of(seen.track)
 
+    def review_new(self) -> None:
+        """Give each visit that still waits for one its object."""
+        if self._last and (self.visits.table["host"] == NO_ROW).any():
+            self._review(None, self._last)
+
     def tallies(self, rows: Indices) -> tuple[Table, Indices]:
         """Return the objects as they would be if all visits ended now, and their spaces."""
         tallies, spaces = self.ledger.tallies.take(rows), self.ledger.spaces[rows]
         _, at, visited = np.intersect1d(rows, self.visits.table["host"], return_indices=True)
-        tallies.put(at, self._with_hosts(self.visits.table[visited]))
+        tallies.put(at, self._with_hosts(self.visits.table.take(np.asarray(visited))))
         spaces[at] = self.tie.space
         return tallies, spaces
 
-    def _advance(self, targets: Targets, stamp_ns: int, fix: Fix | None, source: str) -> Moment:
+    def _advance(self, targets: Placed, stamp_ns: int, fix: Fix | None, source: str) -> Moment:
         self.frame += 1
         last, camera = self._last, targets.view.pose.position if targets.view else None
         step_s = (stamp_ns - last.stamp_ns) / 1e9 or last.step_s if last else np.inf
@@ -258,8 +266,7 @@ class Merger:
         self._touch(visits["host"][rows])
 
     def _end_all(self) -> None:
-        if self._last and (self.visits.table["host"] == NO_ROW).any():
-            self._review(None, self._last)
+        self.review_new()
         self._end(np.ones(len(self.visits.table), bool))
         self._unreviewed_s = np.inf
 
@@ -273,7 +280,7 @@ class Merger:
             self._lost.update(zip(ended["track"].tolist(), when, strict=True))
 
     def _with_hosts(self, visits: Table) -> Table:
-        tally = visits["tally"].copy()
+        tally = joined(visits["tally"])
         tally["mark"] += visits["correction"]
         tally["footprint"] += visits["correction"][:, None]
         return add(self.ledger.tallies.take(visits["host"]), self.tie.tallies_in_space(tally))

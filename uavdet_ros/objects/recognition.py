@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
-from uavdet_ros.objects import registration
-from uavdet_ros.objects.confidence import confidence
-from uavdet_ros.objects.gaussians import (
+from uavdet_ros.geolocation.gaussians import (
     inverse,
     log_density,
     long_axis,
     round_covariance,
     squared_distance,
 )
+from uavdet_ros.objects import registration
+from uavdet_ros.objects.confidence import confidence
 from uavdet_ros.objects.kinds import Classes
 from uavdet_ros.objects.registration import Pairs
 from uavdet_ros.objects.tally import MOVES, STANDS
@@ -69,6 +69,7 @@ def standing(
     pairs = pairs._replace(miss=pairs.miss - so_far)
     tally, expected = visits["tally"], _MISSED * confidence(known)
     footprints = known["footprint"][np.unique(known["last_frame"], return_index=True)[1][-_STILLS:]]
+    footprints = footprints[(footprints[:, 0] != footprints[:, 2]).any(axis=1)]  # a video has none
 
     def misses(matched: Pairs, shift: Floats) -> float:
         """An object may be missed now, and a new one may have been missed in an earlier still."""
@@ -100,7 +101,7 @@ def moving(visits: Table, known: Table, classes: Classes) -> Indices:
     either_moves = (tally["motion"] == MOVES)[:, None] | (known["motion"] == MOVES)
     possible = (gap_s > 0) & (gap_s < LONGEST_GAP_S) & (apart_m < _TOP_SPEED_MPS * (gap_s + 0.3))
     rows, columns = np.nonzero(possible & either_moves)
-    new, old, gap_s = tally[rows], known[columns], gap_s[rows, columns]
+    new, old, gap_s = tally.take(rows), known.take(columns), gap_s[rows, columns]
 
     speed = np.maximum(*(np.linalg.norm(each["velocity"], axis=1) for each in (new, old)))
     change = round_covariance(_SPEED_CHANGE[0] + _SPEED_CHANGE[1] * speed)
@@ -112,7 +113,9 @@ def moving(visits: Table, known: Table, classes: Classes) -> Indices:
     spread = (before - gain @ before) * gap_s[:, None, None] ** 2
     spread += new["mark_covariance"] + old["mark_covariance"] + old["covariance"][:, :2, :2] / 2
     miss = visits["start"][rows] - old["mark"] - velocity * gap_s[:, None]
-    odds = _MOVED_THERE + log_density(miss, spread) - _unlikeness(new, old, classes)
+    odds = (
+        _MOVED_THERE + log_density(miss, spread) - _unlikeness(tally, rows, known, columns, classes)
+    )
     odds -= squared_distance(turn, before + after) / 2 + _MISSED * (old["motion"] == STANDS)
     rows, columns = assign(rows, columns, odds)
     found[rows] = columns
@@ -133,22 +136,25 @@ def _pairs(tally: Table, shared: Floats, known: Table, held: Indices, classes: C
 
     holds = _HELD * (held[place] == which)
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]
-    odds -= _unlikeness(tally[place], known[which], classes)
+    odds -= _unlikeness(tally, place, known, which, classes)
     room_m = cKDTree(marks).query(marks, 2)[0][place, 1]
     # A weak box may be one of many rocks or bushes, of which each frame finds others.
     sureness = np.minimum(tally["peak_score"][place], confidence(known)[which])
     most = np.log1p((room_m / long_axis(own)) ** 2 / 8).clip(0, _NOT_NEW * sureness) + holds / 2
-    return Pairs(place, which, miss, own, shared[place], odds, most).where(np.isfinite(odds))
+    return Pairs(place, which, miss, own, odds, most, shared).where(np.isfinite(odds))
 
 
 def _within(footprints: Floats, xy: Floats, margin_m: Floats) -> NDArray[np.bool_]:
     """Return which places are well inside any of the quadrilaterals."""
-    sides, offsets = np.roll(footprints, -1, axis=1) - footprints, xy[:, None, None] - footprints
+    if not len(footprints):
+        return np.zeros(len(xy), bool)
+    sides, offsets = footprints[:, [1, 2, 3, 0]] - footprints, xy[:, None, None] - footprints
     left = sides[..., 0] * offsets[..., 1] - sides[..., 1] * offsets[..., 0]
     inside = left > margin_m[:, None, None] * np.linalg.norm(sides, axis=2)
     return np.asarray(inside.all(axis=2).any(axis=1))
 
 
-def _unlikeness(a: Table, b: Table, classes: Classes) -> Floats:
-    resized = np.log(a["size_m"] / b["size_m"]) / _SIZE_SIGMA
-    return np.asarray(classes.unlikeness(a["class"], b["class"]) + np.log1p(resized**2 / 2))
+def _unlikeness(a: Table, rows: Indices, b: Table, columns: Indices, classes: Classes) -> Floats:
+    resized = np.log(a["size_m"][rows] / b["size_m"][columns]) / _SIZE_SIGMA
+    other_class = classes.unlikeness(a["class"][rows], b["class"][columns])
+    return np.asarray(other_class + np.log1p(resized**2 / 2))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.objects.gaussians import inverse, log_density, squared_distance
+from uavdet_ros.geolocation.gaussians import inverse, log_density, log_density_at, squared_distance
 from uavdet_ros.perception.nms import Indices
 from uavdet_ros.tracking.matching import assign
 from uavdet_ros.tracking.state import Floats
@@ -30,7 +30,9 @@ class Error(NamedTuple):
 
     def at(self, shared: Floats) -> tuple[Floats, Floats]:
         """Return how far it moves each place, and the covariance of that."""
-        return shared @ self.mean, shared @ self.covariance @ shared.transpose(0, 2, 1)
+        flat = shared.reshape(-1, len(self.mean))  # one product is quicker than many small ones
+        spread = (flat @ self.covariance).reshape(shared.shape)
+        return (flat @ self.mean).reshape(-1, 2), spread @ shared.transpose(0, 2, 1)
 
     @classmethod
     def unknown(cls, size: int) -> "Error":
@@ -62,13 +64,13 @@ class Pairs(NamedTuple):
     known: Indices
     miss: Floats  # the place, less the object's mark
     own: Floats  # the covariance of that, apart from the shared error
-    shared: Floats
     odds: Floats  # log-odds, before the density of `miss`, against the place being a new object
     # The most that the pair can count for a shared error. In a crowd, any error finds pairs.
     most: Floats
+    shared: Floats  # this alone has a row for each place, not for each pair
 
     def where(self, chosen: NDArray[np.bool_] | Indices) -> "Pairs":
-        return Pairs._make(column[chosen] for column in self)
+        return Pairs._make([*(column[chosen] for column in self[:-1]), self.shared])
 
 
 class Match(NamedTuple):
@@ -101,14 +103,14 @@ def match(pairs: Pairs, held: Indices, misses: Misses) -> Match:
 
 def _seeds(pairs: Pairs) -> Indices:
     """Return single pairs, those first whose error would suit the most others."""
-    total = pairs.own + pairs.shared @ pairs.shared.transpose(0, 2, 1)
-    sureness = pairs.odds + log_density(0 * pairs.miss, pairs.own)
+    total = pairs.own + (pairs.shared @ pairs.shared.transpose(0, 2, 1))[pairs.place]
+    sureness = pairs.odds + log_density_at(0, pairs.own)
     seeds = np.flatnonzero(sureness > np.median(sureness) - 1)
     count = np.clip(_SEED_WORK // len(sureness), *_SEEDS)
     seeds = seeds[np.random.default_rng(len(sureness)).permutation(len(seeds))[:count]]
-    errors = pairs.shared[seeds].transpose(0, 2, 1) @ inverse(total[seeds])
+    errors = pairs.shared[pairs.place[seeds]].transpose(0, 2, 1) @ inverse(total[seeds])
     errors = (errors @ pairs.miss[seeds, :, None])[:, :, 0]
-    left = pairs.miss - (pairs.shared @ errors.T).transpose(2, 0, 1)
+    left = pairs.miss - (pairs.shared @ errors.T)[pairs.place].transpose(2, 0, 1)
     fits = (pairs.odds + log_density(left, pairs.own + total / 30)).clip(0, pairs.most)
     firsts = np.flatnonzero(np.diff(pairs.place, prepend=-1))
     support = np.maximum.reduceat(fits, firsts, axis=1).sum(axis=1) - (errors**2).sum(axis=1) / 2
@@ -118,11 +120,17 @@ def _seeds(pairs: Pairs) -> Indices:
 def _grow(pairs: Pairs, chosen: Indices, misses: Misses) -> Match:
     """Take in the pairs that the error so far leaves no doubt of, and at last assign the rest."""
     precision, weight = inverse(pairs.own), np.ones(len(pairs.place))
-    for _ in range(_ROUNDS):
+
+    def error_of(chosen: Indices) -> Error:
         trusted = weight[chosen, None, None] * precision[chosen]
-        moved, doubt = fit(pairs.shared[chosen], pairs.miss[chosen], trusted).at(pairs.shared)
-        weight = 1 / (1 + squared_distance(pairs.miss - moved, pairs.own + doubt) / _OUTLIER)
-        odds = pairs.odds + log_density(pairs.miss - moved, pairs.own + doubt)
+        return fit(pairs.shared[pairs.place[chosen]], pairs.miss[chosen], trusted)
+
+    for _ in range(_ROUNDS):
+        moved, doubt = (each.take(pairs.place, 0) for each in error_of(chosen).at(pairs.shared))
+        spread = pairs.own + doubt
+        deviations = squared_distance(pairs.miss - moved, spread)
+        weight = 1 / (1 + deviations / _OUTLIER)
+        odds = pairs.odds + log_density_at(deviations, spread)
         likelihood = np.exp(odds)
         rivals = np.maximum(*(np.bincount(side, likelihood)[side] for side in pairs[:2]))
         clear = np.flatnonzero(likelihood > _CLEAR * (rivals + 1))
@@ -134,11 +142,10 @@ def _grow(pairs: Pairs, chosen: Indices, misses: Misses) -> Match:
     partner[places] = known
     chosen = np.flatnonzero(partner[pairs.place] == pairs.known)
 
-    taken = pairs.where(chosen)
-    error = fit(taken.shared, taken.miss, weight[chosen, None, None] * precision[chosen])
-    moved = taken.shared @ error.mean
+    taken, error = pairs.where(chosen), error_of(chosen)
+    moved = pairs.shared[taken.place] @ error.mean
     gains = taken.odds + log_density(taken.miss - moved, taken.own)
-    excess = (taken.odds + log_density(0 * moved, taken.own) - taken.most).clip(0)
+    excess = (taken.odds + log_density_at(0, taken.own) - taken.most).clip(0)
     narrowing = np.linalg.slogdet(error.covariance)[1] / 2
     rest = misses(taken, moved.sum(axis=0) / max(len(moved), 1))
     rest -= (_ERROR_TAILS + 3) / 2 * float(np.log1p(error.mean @ error.mean / _ERROR_TAILS))

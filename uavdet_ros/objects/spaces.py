@@ -12,7 +12,7 @@ import numpy as np
 import pymap3d  # type: ignore[import-untyped]
 
 from uavdet_ros.geolocation.fix import Fix
-from uavdet_ros.tracking.state import Floats, Table
+from uavdet_ros.tracking.state import Floats, Table, joined
 
 Origin = tuple[float, float]  # latitude and longitude
 _REACH_M = 50_000.0  # of a space; further out, its plane is too far from the ground
@@ -90,11 +90,12 @@ def rotation(turn_rad: Floats | float) -> Floats:
 
 
 def _turned(tallies: Table, turn_rad: float) -> Table:
-    turned, whole = tallies.copy(), rotation(turn_rad)
+    turned, whole = joined(tallies), rotation(turn_rad)
     for name in ("position", "pull", "mark", "velocity"):
         size = turned[name].shape[1]
         turned[name] = turned[name] @ whole[:size, :size].T
     for name in ("covariance", "pull_square", "scatter", "mark_covariance", "velocity_covariance"):
         size = turned[name].shape[1]
-        turned[name] = whole[:size, :size] @ turned[name] @ whole[:size, :size].T
+        both_sides = np.einsum("ik,jl->klij", *[whole[:size, :size]] * 2).reshape(size**2, -1)
+        turned[name] = (turned[name].reshape(-1, size**2) @ both_sides).reshape(-1, size, size)
     return turned

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from uavdet_ros.objects.gaussians import outer, trace
-from uavdet_ros.tracking.state import Floats, Table
+from uavdet_ros.geolocation.gaussians import outer, trace
+from uavdet_ros.tracking.state import Floats, Table, joined
 
 UNKNOWN, STANDS, MOVES = range(3)
 CLEARLY_BETTER = 1.15  # by this factor, a sighting's merit must exceed the best one's
@@ -63,7 +63,7 @@ def blend(a: Floats, b: Floats, share: Floats) -> Floats:
 
 def add(earlier: Table, later: Table) -> Table:
     """Return the tallies of both together. An earlier one may be all zeros."""
-    total = later.copy()
+    total = joined(later)
     for name in ("sightings", "looks", "scores", "missed_looks"):
         total[name] += earlier[name]
     for name in ("peak_score", "in_still"):

@@ -6,14 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uavdet_ros.geolocation import velocity
-from uavdet_ros.geolocation.targets import Targets
-from uavdet_ros.geolocation.view import Places
-from uavdet_ros.objects.gaussians import long_axis, outer, round_covariance, squared_distance, trace
+from uavdet_ros.geolocation.gaussians import (
+    long_axis,
+    outer,
+    round_covariance,
+    squared_distance,
+    trace,
+)
+from uavdet_ros.geolocation.targets import Placed
 from uavdet_ros.objects.kinds import Ints
 from uavdet_ros.objects.registration import Error, fit_robustly
 from uavdet_ros.objects.tally import MOVES, STANDS, TALLY, UNKNOWN, blend
 from uavdet_ros.perception.nms import Indices
-from uavdet_ros.tracking.state import Floats, Table
+from uavdet_ros.tracking.state import Floats, Table, joined
 
 NO_ROW = -1
 SHARED_ERRORS = 10
@@ -68,11 +73,11 @@ class Sightings(NamedTuple):
     range_m: Floats
 
     @classmethod
-    def of(cls, targets: Targets, class_numbers: Ints) -> "Sightings":
-        (boxes, ids, seen), view = targets.tracks, targets.view
-        places = targets.places or Places.nowhere(len(ids))
+    def of(cls, targets: Placed, class_numbers: Ints) -> "Sightings":
+        (boxes, ids, seen), places, view = targets.tracks, targets.places, targets.view
         is_placed = np.isfinite(places.covariance.sum(axis=(1, 2)) + places.position.sum(axis=1))
-        position, covariance, passing, shared, own, size_m = map(np.nan_to_num, places)
+        finite = places if is_placed.all() else map(np.nan_to_num, places)
+        position, covariance, passing, shared, own, size_m = finite
         rise_m = np.sqrt((covariance - passing)[:, 2, 2].clip(0))
         pull = np.column_stack([shared[:, :, -1], rise_m])
         # The ground's error is not the same all over the view, so it may slope too.
@@ -86,8 +91,10 @@ class Sightings(NamedTuple):
         )
         return cls(*columns).where(seen)
 
-    def where(self, chosen: NDArray[np.bool_] | Indices) -> "Sightings":
-        return Sightings._make(column[chosen] for column in self)
+    def where(self, chosen: NDArray[np.bool_]) -> "Sightings":
+        if chosen.all():
+            return self
+        return Sightings._make(column.compress(chosen, axis=0) for column in self)
 
 
 class Moment(NamedTuple):
@@ -107,8 +114,11 @@ class Visits:
 
     def rows_of(self, tracks: Ints) -> Indices:
         """Return each track's visit, or NO_ROW."""
-        row_of = {track: row for row, track in enumerate(self.table["track"].tolist())}
-        return np.array([row_of.get(track, NO_ROW) for track in tracks.tolist()], np.intp)
+        if not len(known := self.table["track"]):
+            return np.full(len(tracks), NO_ROW)
+        order = known.argsort()
+        rows = order.take(known.searchsorted(tracks, sorter=order), mode="clip")
+        return np.where(known[rows] == tracks, rows, NO_ROW)
 
     def remove(self, chosen: NDArray[np.bool_]) -> Table:
         removed = self.table.compress(chosen)
@@ -164,13 +174,14 @@ class Visits:
             new["host"] = new["base"] = NO_ROW
             new["tally"]["first_ns"], new["tally"]["first_frame"] = now.stamp_ns, now.frame
             rows[is_new] = len(self.table) + np.arange(len(new))
-            self.table = np.concatenate([self.table, new])
+            self.table = joined(self.table, new)
         _count(self.table["tally"], rows, seen, now)
         placed = seen.is_placed
         if placed.any():
             visits = self.table.take(rows[placed])
-            _follow(visits, seen.where(placed), steadied[placed], doubt[placed], now)
-            _place(visits, seen.where(placed), steadied[placed], doubt[placed], now)
+            shown = seen.where(placed), steadied[placed], doubt[placed]
+            _follow(visits, *shown, now)
+            _place(visits, *shown, now)
             self.table.put(rows[placed], visits)
         return rows
 
@@ -198,8 +209,10 @@ def _follow(visits: Table, seen: Sightings, steadied: Floats, doubt: Floats, now
     visits["mean"], visits["covariance"] = velocity.correct(
         visits["mean"], visits["covariance"], places, noise
     )
-    visits["mean"][first], visits["covariance"][first] = velocity.begin(places[first], noise[first])
-    visits["start"][first] = steadied[first]
+    if first.any():
+        begun = velocity.begin(places[first], noise[first])
+        visits["mean"][first], visits["covariance"][first] = begun
+        visits["start"][first] = steadied[first]
 
     velocities = visits["mean"][..., 2:]
     spread = visits["covariance"][..., 2:, 2:] + round_covariance(

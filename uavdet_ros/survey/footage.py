@@ -13,12 +13,12 @@ import numpy as np
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.listing import Listed
+from uavdet_ros.media.read_ahead import computed
 from uavdet_ros.media.source import Source, SourceFrame, Warn
 from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.survey.journal import Entry, Journal, identity, key_of
 from uavdet_ros.survey.odometry import are_consecutive, grey_of
-from uavdet_ros.survey.stages import computed
 from uavdet_ros.telemetry.dji.stills import read_still
 
 _SEQUENCE_STEP_NS = 100_000_000
@@ -26,12 +26,14 @@ _SHORTEST_SEQUENCE, _PAIRS_TRIED = 10, 5
 _FAULTS_NAMED = 3  # of one video's frames
 _JUMP_FRAMES = 200  # beyond this, opening a video again is quicker than decoding on
 
+Worker = Callable[[Frame], bytes]
+
 
 class Task(NamedTuple):
     """Something that is worked out from pixels, and kept."""
 
     key: str
-    compute: Callable[[Frame], bytes]
+    workers: Callable[[], Sequence[Worker]]  # called only if there is a frame to work on
     rate_hz: float | None = None  # the most frames a second that it needs
 
 
@@ -91,7 +93,7 @@ class Images(Footage):
     def shots(self, task: Task) -> Generator[Shot, None, None]:
         keys = [key_of(task.key, each) for each in self._keys]
         due = {index for index, key in enumerate(keys) if not self._journal.count(key)}
-        with closing(self._computed(sorted(due), task.compute)) as results:
+        with closing(self._computed(sorted(due), task.workers)) as results:
             for index, key in enumerate(keys):
                 frame, data = next(results) if index in due else (None, b"")
                 if frame:
@@ -105,7 +107,7 @@ class Images(Footage):
 
     def again(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[tuple[str, int], Frame]]:
         indices = [self._index(*each) for each in wanted]
-        with closing(self._computed(indices, lambda _: b"")) as results:
+        with closing(self._computed(indices, lambda: [lambda _: b""])) as results:
             for where, (frame, _) in zip(wanted, results, strict=True):
                 if frame:
                     yield where, frame
@@ -117,12 +119,12 @@ class Images(Footage):
         return self._indices[source] if self.is_stills else number
 
     def _computed(
-        self, indices: list[int], compute: Callable[[Frame], bytes]
+        self, indices: list[int], workers: Callable[[], Sequence[Worker]]
     ) -> Generator[tuple[Frame | None, bytes], None, None]:
         """Yield each file's frame and result; no frame for one that is named as bad."""
         files = [self.files[index] for index in indices]
         images = _if_any(ImageSource(self.name, files, self._warn))
-        with closing(computed(images, compute)) as results:
+        with closing(computed(images, workers())) as results:
             ready = None
             for file in files:
                 ready = ready or next(results, None)
@@ -188,7 +190,7 @@ class Recording(Footage):
         source, saved = self.open(take_fault), len(faults)
         rest = source.frames_from(last.number + 1 if last else 0)
         rest = _thinned(rest, task.rate_hz, last.stamp_ns if last else None)
-        with closing(computed(rest, task.compute)) as results:
+        with closing(computed(rest, task.workers())) as results:
             for each, data in results:
                 size = each.frame.width, each.frame.height
                 last = Entry(_number(each), each.stamp_ns or 0, *size, data)

@@ -8,7 +8,7 @@ ends exactly as an unbroken one does, and the work of other files or settings ca
 import hashlib
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ CREATE TABLE IF NOT EXISTS images (key TEXT PRIMARY KEY, about TEXT, jpeg BLOB);
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
+
+Image = tuple[str, bytes, object]  # its key, its JPEG, and how that was made of the frame
 
 
 class Entry(NamedTuple):
@@ -108,15 +110,22 @@ class Journal:
         row = self._database.execute(query, (key,)).fetchone()
         return (row[0], json.loads(row[1])) if row else None
 
-    def add_image(self, key: str, jpeg: bytes, about: object) -> None:
-        self._database.execute(
-            "REPLACE INTO images VALUES (?, ?, ?)", (key, json.dumps(about), jpeg)
-        )
+    def image_facts(self, key: str) -> Any:
+        row = self._database.execute("SELECT about FROM images WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def add_images(self, images: Iterable[Image]) -> None:
+        rows = [(key, json.dumps(about), jpeg) for key, jpeg, about in images]
+        self._in_one_step("REPLACE INTO images VALUES (?, ?, ?)", rows)
 
     def keep_images(self, keys: Collection[str]) -> None:
         held = self._database.execute("SELECT key FROM images").fetchall()
-        spare = (row for row in held if row[0] not in keys)
-        self._database.executemany("DELETE FROM images WHERE key = ?", spare)
+        self._in_one_step("DELETE FROM images WHERE key = ?", [r for r in held if r[0] not in keys])
+
+    def _in_one_step(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._database:
+            self._database.execute("BEGIN")
+            self._database.executemany(statement, rows)
 
     def close(self) -> None:
         self._database.close()

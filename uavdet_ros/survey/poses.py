@@ -83,7 +83,7 @@ class Poses:
             pairs, before = odometry.follow(before, after), after
             return pairs.tobytes()
 
-        task = Task(f"motion {self._footage.identity}", compute, _MOTION_HZ)
+        task = Task(f"motion {self._footage.identity}", lambda: [compute], _MOTION_HZ)
         with closing(self._footage.shots(task)) as shots:
             yield from shots
         self._odometry = odometry.Odometry(self._samples(self._footage.shots(task)))

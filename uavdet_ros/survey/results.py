@@ -7,6 +7,7 @@ from pathlib import Path
 
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.media.outputs import check_output_file
+from uavdet_ros.objects.exports.format import exports_of
 from uavdet_ros.objects.exports.geojson import geojson_format
 from uavdet_ros.objects.exports.kml import kml_format
 from uavdet_ros.objects.exports.table import csv_format
@@ -59,10 +60,11 @@ def write_results(
         csv_format(objects, notes.partial),
         kml_format(notes.partial),
     )
-    for each in formats:
+    exports = exports_of(formats, objects)
+    for each, entries in exports:
         path = out / f"objects{each.suffix}"
         try:
-            each.write(path, objects)
+            each.write_entries(path, entries)
         except OSError as error:
             raise UavdetError(f"cannot write {path}: {one_line(error)}") from None
-    write_review(out / REVIEW_FILE, objects, flights, frame_of, notes, formats)
+    write_review(out / REVIEW_FILE, objects, flights, frame_of, notes, exports)

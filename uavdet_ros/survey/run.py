@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uavdet_ros.backends.choice import Plan, open_plan
+from uavdet_ros.backends.choice import Plan
+from uavdet_ros.backends.side_by_side import open_side_by_side
 from uavdet_ros.errors import GpuLost, UavdetError
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.terrain import Terrain
 from uavdet_ros.geolocation.view import Noise
-from uavdet_ros.media.listing import Listed
+from uavdet_ros.media.listing import Listed, frames_at_once
 from uavdet_ros.objects.inventory import Inventory
 from uavdet_ros.objects.record import FoundObject
 from uavdet_ros.objects.review.page import Notes
@@ -26,7 +27,7 @@ from uavdet_ros.perception.frame import Frame
 from uavdet_ros.perception.tiling import Tiles
 from uavdet_ros.survey.copies import without_copies
 from uavdet_ros.survey.coverage import Trace
-from uavdet_ros.survey.footage import Footage, Images, Recording, Shot, Task
+from uavdet_ros.survey.footage import Footage, Images, Recording, Shot, Task, Worker
 from uavdet_ros.survey.journal import Journal, identity, key_of
 from uavdet_ros.survey.notes import Notebook
 from uavdet_ros.survey.options import Options
@@ -69,12 +70,13 @@ class Survey:
         self._settings = with_weak_boxes(Settings(self._threshold), self._threshold)
         self._chosen = np.isin(info.class_names, options.classes or info.class_names)
         self._notebook, self._inventory = Notebook(say), Inventory()
-        self._pictures = Pictures(journal)
-        self._detector: Detector | None = None
+        self._detectors: list[Detector] = []
+        self._closing, self._frames_at_once = ExitStack(), frames_at_once(listed)
         self._traces: list[Trace] = []
         self._untimed: set[str] = set()  # sources whose frame rate is a guess
         listed = without_copies(listed, self._notebook.remark)
         self._footage = [footage for each in listed if (footage := self._open(each))]
+        self._pictures = Pictures(journal, sum(each.count for each in self._footage))
         self._identity = self._identify()
         written, self._written_frames = journal.fact("written", (self._identity, 0))
         self._digests = journal.fact("digests", {})  # of the results that it may replace
@@ -95,7 +97,7 @@ class Survey:
                 self._fail(footage.name, error)
             before += footage.count
         self.is_whole = True
-        self._pictures.keep(self._inventory.objects(), is_last=True)
+        self._flush()
         for _ in self._pictures.read_missing(self._inventory.objects()):
             yield Progress("cutting crops", total, total)
 
@@ -103,13 +105,12 @@ class Survey:
         """Write the results. Return None where those in the folder stay, as they go further."""
         if not self.frames or not (self.is_whole or self.frames >= self._written_frames):
             return None
-        self._pictures.keep(self._inventory.objects(), is_last=True)
+        self._flush()
         return self._write()
 
     def close(self) -> None:
         self._pictures.close()
-        if self._detector:
-            self._detector.close()
+        self._closing.close()
 
     def _open(self, listed: Listed) -> Footage | None:
         remark = self._notebook.remark
@@ -157,21 +158,27 @@ class Survey:
         key, rate_hz = self._detector_key(str(tiles)), self._options.rate_hz
         locator, trace = Locator(Noise()), Trace()
         self._traces.append(trace)
-        with closing(footage.shots(Task(key, partial(self._detect, tiles), rate_hz))) as shots:
+        with closing(footage.shots(Task(key, partial(self._workers, tiles), rate_hz))) as shots:
             for shot in shots:
                 self._take(footage, shot, poses, locator, trace)
                 if self.frames > self._written_frames and time.monotonic() > self._write_at_s:
                     self._write_so_far()
                 yield "detecting" if shot.frame else "reading earlier results", shot.done
 
-    def _detect(self, tiles: Tiles, frame: Frame) -> bytes:
+    def _workers(self, tiles: Tiles) -> list[Worker]:
         try:
-            self._detector = self._detector or open_plan(self._plan, self._say)
+            self._detectors = self._detectors or open_side_by_side(
+                self._plan, self._say, self._frames_at_once, self._closing
+            )
         except UavdetError as error:
             raise _Fatal(error) from None
-        self._detector.tiles = tiles
+        for detector in self._detectors:
+            detector.tiles = tiles
+        return [partial(self._detect, detector) for detector in self._detectors]
+
+    def _detect(self, detector: Detector, frame: Frame) -> bytes:
         try:
-            result = self._detector.detect(frame, self._settings)
+            result = detector.detect(frame, self._settings)
         except GpuLost as error:
             raise _Fatal(error) from None
         found, rows = result.detections, np.zeros(len(result.detections), _BOX)
@@ -192,17 +199,22 @@ class Survey:
             crowded = "it has more objects in one frame than can be listed; try --tiles"
             placement = placement._replace(doubts=(*placement.doubts, crowded))
         if footage.is_stills:
-            targets = locator.still(boxes, names, threshold, view, fix)
+            targets = locator.still(boxes, names, threshold, view)
         else:
-            targets = locator.update(boxes, names, stamp_ns, threshold, view, fix)
+            targets = locator.follow(boxes, names, stamp_ns, threshold, view)
         self._inventory.update(targets, names, stamp_ns, fix, shot.source, entry.number)
-        if view and not placement.missing and np.isnan(targets.position[targets.tracks.seen]).any():
+        positions = targets.places.position[targets.tracks.seen]
+        if view and not placement.missing and np.isnan(positions).any():
             placement = placement._replace(missing=_OFF_THE_GROUND)
         self._notebook.take(shot.source, placement, footage.is_stills)
         trace.add(placement, None if footage.is_stills else stamp_ns)
         if self._pictures.hold(footage, shot):
-            self._pictures.keep(self._inventory.changes().changed, footage.is_stills)
+            self._pictures.keep(*self._inventory.best_sightings(), is_last=footage.is_stills)
         self.frames, self.reused = self.frames + 1, self.reused + (shot.frame is None)
+
+    def _flush(self) -> None:
+        self._inventory.finish()
+        self._pictures.keep(*self._inventory.best_sightings(), is_last=True)
 
     def _write_so_far(self) -> None:
         """After a kill or a power cut, the folder should still show what was found."""

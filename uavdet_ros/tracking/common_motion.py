@@ -110,7 +110,7 @@ class _Problem:
         warp_var: float,
         most_stand: bool = False,
     ) -> None:
-        anchors = tracks[np.argsort(-tracks["evidence"], kind="stable")[:_MAX_ANCHORS]]
+        anchors = tracks.take(np.argsort(-tracks["evidence"], kind="stable")[:_MAX_ANCHORS])
         self._points = displace(anchors["centre"], expected)
         self._log_size = anchors["log_size"]
         self._still_var = _STILL**2 * area(anchors)[:, 0] + 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import cKDTree
@@ -10,6 +11,7 @@ from uavdet_ros.perception.nms import Indices, box_iou
 from uavdet_ros.tracking.state import STEADY, Floats, Table, area, corners
 
 _NEIGHBOURS = 10
+_DENSE_CELLS = 20_000  # up to which a full matrix is solved before a sparse one is even set up
 _REACH = 7.0  # standard deviations
 _TAILS = 4.0  # degrees of freedom: boxes jump when an object is partly hidden
 _STEADY_SHARE = 0.5
@@ -41,18 +43,29 @@ def assign(rows: Indices, columns: Indices, fit: Floats) -> tuple[Indices, Indic
 
 
 def _settle(rows: Indices, columns: Indices, fit: Floats) -> tuple[Indices, Indices]:
-    """Solve the assignment among rivals. Each track has a column of its own for staying single."""
+    """Solve the assignment among rivals."""
     if not len(rows):
         return rows, columns
-    rivals, row = np.unique(rows, return_inverse=True)
-    wanted, column = np.unique(columns, return_inverse=True)
-    each = np.arange(len(rivals))
-    # Whole numbers, because rounding errors can keep older versions of the solver going for ever.
-    costs = np.rint(1000 * (fit.max() + 1 - np.append(fit, 0 * each)))
-    graph = csr_matrix((costs, (np.append(row, each), np.append(column, len(wanted) + each))))
-    row, column = min_weight_full_bipartite_matching(graph)
-    won = column < len(wanted)
+    (rivals, row), (wanted, column) = _renumbered(rows), _renumbered(columns)
+    if len(rivals) * len(wanted) <= _DENSE_CELLS:
+        fits = np.zeros((len(rivals), len(wanted)))
+        fits[row, column] = fit
+        row, column = linear_sum_assignment(fits, maximize=True)
+        won = fits[row, column] > 0
+    else:
+        each = np.arange(len(rivals))  # has a column of its own for staying single
+        # Whole numbers, because rounding errors can keep older versions of the solver going.
+        costs = np.rint(1000 * (fit.max() + 1 - np.append(fit, 0 * each)))
+        graph = csr_matrix((costs, (np.append(row, each), np.append(column, len(wanted) + each))))
+        row, column = min_weight_full_bipartite_matching(graph)
+        won = column < len(wanted)
     return rivals[row[won]], wanted[column[won]]
+
+
+def _renumbered(indices: Indices) -> tuple[Indices, Indices]:
+    """Return the distinct indices, and each one's place among them."""
+    is_used = np.bincount(indices) > 0
+    return is_used.nonzero()[0], is_used.cumsum()[indices] - 1
 
 
 def _neighbours(tracks: Table, boxes: Table) -> tuple[Indices, Indices]:

@@ -54,6 +54,16 @@ _SIZE_DRIFT = 0.25
 _CLASS_MEMORY = 10.0
 _CLASS_HYSTERESIS = 1.0
 _MAX_LOG_ZOOM = 2.0
+_RIGHT, _DOWN = np.eye(2)
+
+
+def joined(*tables: Table) -> Table:
+    """Concatenate, or copy one, as bytes: NumPy would go field by field, ten times as slowly.
+
+    For the same reason, rows are chosen with `take` and `compress`, and set with `put`.
+    """
+    rows = np.dtype((np.void, tables[0].dtype.itemsize))
+    return np.concatenate([each.view(rows) for each in tables]).view(tables[0].dtype)
 
 
 def measure(detections: Detections) -> Table:
@@ -77,12 +87,13 @@ def area(table: Table) -> Floats:
 
 def corners(table: Table) -> Floats:
     half = np.exp(table["log_size"]) / 2
-    return np.hstack([table["centre"] - half, table["centre"] + half])
+    return np.concatenate([table["centre"] - half, table["centre"] + half], axis=1)
 
 
 def begin(boxes: Table) -> Table:
     tracks = np.zeros(len(boxes), TRACK)
-    tracks[list(BOX.names or ())] = boxes
+    for name in BOX.names or ():
+        tracks[name] = boxes[name]
     tracks["velocity_var"] = _SPEED**2 * area(boxes)
     tracks["class_lead"] = tracks["evidence"] = boxes["score"]
     return tracks
@@ -112,7 +123,7 @@ def hasten(tracks: Table) -> Table:
 def carry(tracks: Table, motion: Motion) -> Table:
     """Return the tracks moved as the ground under them is, less any that go out of all sight."""
     centre = tracks["centre"]
-    moved = motion(np.concatenate([centre, centre + np.eye(2)[0], centre + np.eye(2)[1]]))
+    moved = motion(np.concatenate([centre, centre + _RIGHT, centre + _DOWN]))
     moved, right, down = moved.reshape(3, -1, 2)
     right, down = right - moved, down - moved
     velocity = tracks["velocity"]
@@ -122,7 +133,7 @@ def carry(tracks: Table, motion: Motion) -> Table:
         zoom = np.log(right[:, :1] * down[:, 1:] - right[:, 1:] * down[:, :1]) / 2
     tracks["log_size"] += zoom
     sane = np.abs(zoom[:, 0]) < _MAX_LOG_ZOOM
-    return tracks if sane.all() else tracks[sane]
+    return tracks if sane.all() else tracks.compress(sane)
 
 
 def correct(tracks: Table, boxes: Table, step_s: float) -> Table:

@@ -83,17 +83,18 @@ class Tracker:
         boxes, weak = state.measure(detections), detections.scores < np.float32(threshold)
         self._extent = np.maximum(self._extent, detections.xyxy[:, 2:].max(axis=0, initial=0))
         self._extent = np.maximum(self._extent, np.nan_to_num(image_size, posinf=0))
-        tracks = self._predicted(boxes[~weak], motion)
+        tracks = self._predicted(boxes.compress(~weak), motion)
 
         rows, columns = match(tracks, boxes, weak, motion is not None)
-        tracks[rows] = state.correct(tracks.take(rows), boxes.take(columns), self.step_s)
+        tracks.put(rows, state.correct(tracks.take(rows), boxes.take(columns), self.step_s))
         earned_s = self.step_s * (boxes["score"][columns] / max(threshold, 1e-3) - 1)
         tracks["credit_s"][rows] = (tracks["credit_s"][rows] + earned_s).clip(*_CREDIT_S)
         new = ~weak
         new[columns] = False
         self._catch_fast_ones(tracks, boxes, new, motion is not None)
         keep_s = np.where(tracks["id"] > 0, _KEEP_S, _KEEP_UNCONFIRMED_S)
-        tracks = np.concatenate([tracks[tracks["unseen_s"] <= keep_s], state.begin(boxes[new])])
+        kept = tracks.compress(tracks["unseen_s"] <= keep_s)
+        tracks = state.joined(kept, state.begin(boxes.compress(new)))
 
         has_earned = (tracks["evidence"] >= _CONFIRMING_EVIDENCE) & (tracks["credit_s"] >= 0)
         confirmed = first | has_earned
@@ -101,7 +102,7 @@ class Tracker:
         tracks["id"][unnamed] = self._last_id + 1 + np.arange(len(unnamed))
         self._last_id += len(unnamed)
         if len(tracks) > MAX_TRACKS:
-            tracks = tracks[np.sort(tracks["unseen_s"].argsort(kind="stable")[:MAX_TRACKS])]
+            tracks = tracks.take(np.sort(tracks["unseen_s"].argsort(kind="stable")[:MAX_TRACKS]))
         self._tracks = tracks
         return self._shown(threshold, detections.class_names)
 
@@ -123,7 +124,7 @@ class Tracker:
             middle = self._extent[None] / 2
             travel = np.nan_to_num(motion(middle) - middle)[0]
             tracks = state.carry(tracks, motion)
-        recent = tracks[tracks["unseen_s"] <= _ANCHOR_S + self.step_s]
+        recent = tracks.compress(tracks["unseen_s"] <= _ANCHOR_S + self.step_s)
         if motion:
             # A known motion leaves the errors of the pose and of its timing for the boxes to tell.
             self._camera = CommonMotion()
@@ -143,7 +144,7 @@ class Tracker:
             fast = state.hasten(tracks.take(young))
             rows, columns = match(fast, boxes.take(left), np.zeros(len(left), bool), has_pose)
             caught = left[columns]
-            tracks[young[rows]] = state.correct(fast.take(rows), boxes.take(caught), self.step_s)
+            tracks.put(young[rows], state.correct(fast.take(rows), boxes.take(caught), self.step_s))
             new[caught] = False
 
     def _shown(self, threshold: float, class_names: tuple[str, ...]) -> Tracks:
@@ -153,7 +154,9 @@ class Tracker:
         """
         tracks = self._tracks
         is_strong = (tracks["unseen_s"] == 0) & (tracks["score"] >= np.float32(threshold))
-        tracks = tracks[(tracks["id"] > 0) & (is_strong | (tracks["credit_s"] > -_GRACE_S))]
+        tracks = tracks.compress(
+            (tracks["id"] > 0) & (is_strong | (tracks["credit_s"] > -_GRACE_S))
+        )
         xyxy, unseen_s = state.corners(tracks), tracks["unseen_s"]
         margin = _BORDER * np.exp(tracks["log_size"])
         inside = ((xyxy[:, :2] > margin) & (xyxy[:, 2:] < self._extent - margin)).all(axis=1)

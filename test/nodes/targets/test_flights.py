@@ -26,7 +26,7 @@ def see(flight, places, start_s=0):
     locator, view, fix = Locator(Noise(0.5, 1, 0.5)), camera(60), Fix(np.zeros(3), *HOME)
     for frame in range(15):
         stamp_ns = start_s * 10**9 + frame * 10**8
-        targets = locator.update(boxes_of(view, places), ["car"], stamp_ns, 0.25, view, fix)
+        targets = locator.follow(boxes_of(view, places), ["car"], stamp_ns, 0.25, view)
         flight.inventory.update(targets, ["car"], stamp_ns, fix, "camera")
     flight.note(flight.inventory.changes())
 

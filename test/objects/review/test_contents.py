@@ -4,13 +4,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from review_pages import FRAME, SIGHTING, data_of, eastward_flight, found, on_earth, write_page
+from review_pages import REDUCED, SIGHTING, data_of, eastward_flight, found, on_earth, write_page
 
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.objects.review import images
 from uavdet_ros.objects.review.chart import Chart, Coverage, ellipse
 from uavdet_ros.objects.review.facts import coordinates, facts
-from uavdet_ros.perception.frame import Frame
 
 SQUARE = np.array([(-20, -20), (20, -20), (20, 20), (-20, 20)])
 
@@ -18,7 +17,7 @@ SQUARE = np.array([(-20, -20), (20, -20), (20, 20), (-20, 20)])
 def test_objects_and_the_flight_share_a_plane_with_north_up():
     objects = [found(1, at=(0, 0)), found(2, at=(30, 40)), found(3, at=(5, 5), local=True)]
     chart = Chart(objects, [eastward_flight(), Coverage([(7, 7)], [SQUARE], geodetic=False)])
-    assert [chart.place(each) for each in objects] == [[0, 0], [30, -40], None]
+    assert chart.places(objects) == [[0, 0], [30, -40], None]
     (path,) = chart.paths()
     assert (path[0], path[-1]) == ([0, 0], [100, 0])
     assert chart.footprints()[-1] == [[80, 20], [120, 20], [120, -20], [80, -20]]
@@ -30,7 +29,7 @@ def test_with_no_latitude_the_map_is_the_last_flights_world_frame():
     flights = [Coverage([(x, 1), (np.nan, 0)], [SQUARE * np.nan], geodetic=False) for x in (1, 2)]
     chart = Chart([], flights)
     assert not chart.has_north
-    assert chart.place(found(1, at=(3, 4), local=True)) == [3, -4]
+    assert chart.places([found(1, at=(3, 4), local=True)]) == [[3, -4]]
     assert (chart.paths(), chart.footprints()) == ([[[2, -1]]], [])
 
 
@@ -81,7 +80,7 @@ def test_each_frame_is_asked_for_once_and_in_order(tmp_path):
 
     def frame_of(sighting):
         asked.append((sighting.source, sighting.frame_number))
-        return None if sighting.frame_number == 9 else FRAME
+        return None if sighting.frame_number == 9 else REDUCED
 
     data = data_of(write_page(tmp_path / "review.html", objects, frame_of=frame_of))
     assert asked == sorted(set(where))
@@ -105,7 +104,8 @@ def test_images_keep_to_their_budgets_and_the_best_objects_lose_least(monkeypatc
     crops = [base64.b64decode(each) for each in images.crops(ranked)]
     assert crops[0] == crop and 0 < len(crops[-1]) < len(crop)
     assert 80_000 < sum(map(len, crops)) <= 100_000
-    frames, _ = images.frames(ranked, lambda _: Frame(noise))
+    whole = images.Reduced(images.reduced(noise, 10**6), (640, 360))
+    frames, _ = images.frames(ranked, lambda _: whole)
     assert [bool(each["image"]) for each in frames] == [True] * 5 + [False] * 35
     assert 25_000 < sum(len(base64.b64decode(each["image"])) for each in frames[:5]) <= 50_000
 

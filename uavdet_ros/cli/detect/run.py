@@ -1,22 +1,25 @@
 """Running the detector, and the tracker if it is wanted, on each source in turn."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uavdet_ros.backends.choice import Plan, open_plan
+from uavdet_ros.backends.choice import Plan
+from uavdet_ros.backends.side_by_side import open_side_by_side
 from uavdet_ros.cli.console import say, with_progress
 from uavdet_ros.errors import UavdetError
-from uavdet_ros.media.listing import Listed
-from uavdet_ros.media.read_ahead import read_ahead
+from uavdet_ros.media.listing import Listed, frames_at_once
+from uavdet_ros.media.read_ahead import computed
 from uavdet_ros.media.source import Source, SourceFrame
 from uavdet_ros.perception.detections import Detections
-from uavdet_ros.perception.detector import Detector, Settings
+from uavdet_ros.perception.detector import Detector, Result, Settings
+from uavdet_ros.perception.frame import Frame
 from uavdet_ros.telemetry.dji.stills import read_still
 from uavdet_ros.tracking.tracker import Tracker
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
@@ -56,7 +59,7 @@ class Run:
 
     def frames(self, show_progress: bool) -> Generator[Processed, None, None]:
         with ExitStack() as stack:
-            detector = None
+            detectors: list[Detector] = []
             for number, listed in enumerate(self._listed):
                 try:
                     source = listed.open(say, self._image_topic, self._wait_s)
@@ -65,9 +68,11 @@ class Run:
                     continue
                 with closing(source):
                     # Only now, so that a mistyped source does not wait for an engine's build.
-                    detector = detector or stack.enter_context(closing(open_plan(self._plan, say)))
+                    detectors = detectors or open_side_by_side(
+                        self._plan, say, frames_at_once(self._listed), stack
+                    )
                     try:
-                        yield from self._process(listed, source, detector, show_progress)
+                        yield from self._process(listed, source, detectors, show_progress)
                     finally:
                         self._bad_frames[number] = source.bad_frames
         if not self.done:
@@ -90,16 +95,18 @@ class Run:
         )
 
     def _process(
-        self, listed: Listed, source: Source, detector: Detector, show_progress: bool
+        self, listed: Listed, source: Source, detectors: list[Detector], show_progress: bool
     ) -> Iterator[Processed]:
+        detector = detectors[0]
         source.input_size = None if self._in_full and not source.stills else detector.decode_size
         tracker, threshold = Tracker(), threshold_of(detector, self._settings)
         settings = with_weak_boxes(self._settings, threshold) if self._track else self._settings
-        with closing(self._read(listed, source)) as frames:
-            in_turn = with_progress(frames, source.count) if show_progress else frames
-            for done, each in enumerate(in_turn):
+        workers = [partial(each.detect, settings=settings) for each in detectors]
+        with closing(self._results(listed, source, workers)) as results:
+            in_turn = with_progress(results, source.count) if show_progress else results
+            for done, (each, result) in enumerate(in_turn):
                 stamp_ns = each.stamp_ns or round(done * 1e9 / (source.rate_hz or DEFAULT_RATE_HZ))
-                found = shown = detector.detect(each.frame, settings).detections
+                found = shown = result.detections
                 ids = None
                 if self._track:
                     shown, ids, _ = tracker.update(found, stamp_ns, threshold)
@@ -107,16 +114,26 @@ class Run:
                 time_s = _time_s(each, source)
                 yield Processed(listed, source, each, time_s, stamp_ns, found, shown, ids)
 
-    def _read(self, listed: Listed, source: Source) -> Generator[SourceFrame, None, None]:
+    def _results(
+        self, listed: Listed, source: Source, workers: Sequence[Callable[[Frame], Result]]
+    ) -> Generator[tuple[SourceFrame, Result], None, None]:
         """An image that the user named is a source of its own. One in a folder is a frame."""
-        unread = set(listed.named)
-        try:
-            with closing(read_ahead(source)) as frames:
-                for each in frames:
+        unread, errors = set(listed.named), list[Exception]()
+
+        def frames() -> Iterator[SourceFrame]:
+            try:
+                for each in source:
                     unread.discard(Path(each.name).name)
                     yield each
-        except (UavdetError, OSError) as error:
-            self._failed(listed, error, len(unread) or 1)
+            except (UavdetError, OSError) as error:  # unlike the detector's, it ends one source
+                errors.append(error)
+
+        if source.live:  # its next frame should be the newest, so none is read ahead
+            yield from ((each, workers[0](each.frame)) for each in frames())
+        else:
+            yield from computed(frames(), workers)
+        if errors:
+            self._failed(listed, errors[0], len(unread) or 1)
         else:
             self.failures += len(unread)
 

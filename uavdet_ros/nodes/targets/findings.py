@@ -98,11 +98,11 @@ class Findings:
     ) -> None:
         """`header` names the world frame."""
         # A restart lasts until the pose and fix are back, or all in view would be listed again.
-        if not (targets.view and fix) and time.monotonic() < self._placed_by_s:
+        if not (targets.placed.view and fix) and time.monotonic() < self._placed_by_s:
             return
         self._placed_by_s = -math.inf
         inventory = self._flight.inventory
-        inventory.update(targets, class_names, stamp_ns, fix, "camera", self._frames)
+        inventory.update(targets.placed, class_names, stamp_ns, fix, "camera", self._frames)
         inventory.notes["stamps_ahead_ns"] = stamp_ns - time.time_ns()
         self._header, self._frames, self._has_fix = header, self._frames + 1, fix is not None
 

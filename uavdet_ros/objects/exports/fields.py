@@ -1,10 +1,13 @@
 """The fields that every format gives for an object."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from uavdet_ros.objects.record import FoundObject
 
 Value = str | int | float | None
+Fields = Mapping[str, Value]
 
 FIELDS = (
     *("id", "class", "score", "sightings", "latitude", "longitude", "sigma_m", "speed_mps"),
@@ -14,21 +17,22 @@ FIELDS = (
 _NOT_TEXT = re.compile("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
+@lru_cache(256)
 def as_text(name: str) -> str:
     return _NOT_TEXT.sub("\ufffd", name)
 
 
-def fields_of(found: FoundObject) -> dict[str, Value]:
+def fields_of(found: FoundObject) -> Fields:
     """The source and all that follows it say where the best sighting is."""
     best, is_placed = found.best, found.latitude is not None
     values = (
         *(found.id, as_text(found.class_name), round(found.score, 3), found.sightings),
-        *(_rounded(degrees, 7) for degrees in (found.latitude, found.longitude)),
+        *(_rounded(found.latitude, 7), _rounded(found.longitude, 7)),
         _rounded(found.sigma_m if is_placed else None, 2),
         _rounded(found.speed_mps, 1),
         _rounded(found.course_deg if is_placed else None, 0),
         *(as_text(best.source), best.frame_number, round(best.stamp_ns / 1e9, 3)),
-        *(round(side) for side in best.xyxy),
+        *map(round, best.xyxy),
     )
     return dict(zip(FIELDS, values, strict=True))
 

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from uavdet_ros.objects.exports.fields import as_text, fields_of
+from uavdet_ros.objects.exports.fields import Fields, as_text
 from uavdet_ros.objects.exports.format import Format
-from uavdet_ros.objects.record import FoundObject
+
+_ENCODER = json.JSONEncoder(allow_nan=False)
 
 
 def geojson_format(partial: bool = False, notes: Iterable[str] = ()) -> Format:
@@ -14,10 +15,10 @@ def geojson_format(partial: bool = False, notes: Iterable[str] = ()) -> Format:
     return Format("GeoJSON", ".geojson", head, _feature, ",\n", "\n]}\n")
 
 
-def _feature(found: FoundObject) -> str:
+def _feature(fields: Fields) -> str:
     """A point has no third number, since an aircraft's altitude is seldom the ellipsoid's."""
-    fields = fields_of(found)
-    place = [fields.pop("longitude"), fields.pop("latitude")]
+    rest = {**fields}
+    place = [rest.pop("longitude"), rest.pop("latitude")]
     point = None if None in place else {"type": "Point", "coordinates": place}
-    feature = {"type": "Feature", "id": found.id, "geometry": point, "properties": fields}
-    return json.dumps(feature, allow_nan=False)
+    feature = {"type": "Feature", "id": fields["id"], "geometry": point, "properties": rest}
+    return _ENCODER.encode(feature)

@@ -1,5 +1,6 @@
 """The map's geometry: objects, paths and footprints on one plane, in metres, with y down."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ SIGMAS_95 = 2.448  # the ellipse that holds 95% of a normal distribution in two 
 _MAX_FOOTPRINTS = 2000
 _MAX_PATH_POINTS = 10_000
 _LEAST_MOVE = 0.03  # of a footprint's width, for it to be drawn as well as the one before
+_NOWHERE = (math.nan,) * 3
 
 Points = list[list[float]]
 
@@ -30,18 +32,21 @@ class Chart:
     """East and north if anything has a latitude. Otherwise, the last flight's world frame."""
 
     def __init__(self, objects: Sequence[FoundObject], flights: Sequence[Coverage]) -> None:
-        places = np.array([(each.latitude, each.longitude) for each in objects], np.float64)
+        places = _geodetic(objects)
         known = np.vstack([_finite(places), *(_finite(f.path) for f in flights if f.geodetic)])
         self._origin = known[0] if len(known) else None
         self.has_north = self._origin is not None
         alike = [flight for flight in flights if flight.geodetic == self.has_north]
         self._flights = alike if self.has_north else alike[-1:]
 
-    def place(self, found: FoundObject) -> list[float] | None:
-        point: tuple[float | None, ...] | None = found.position
+    def places(self, objects: Sequence[FoundObject]) -> list[list[float] | None]:
         if self.has_north:
-            point = None if found.latitude is None else (found.latitude, found.longitude)
-        return None if point is None else _listed(self._plane(np.array([point[:2]])))[0]
+            points = _geodetic(objects)
+        else:
+            points = np.reshape([each.position or _NOWHERE for each in objects], (-1, 3))[:, :2]
+        known = np.isfinite(points[:, 0])
+        on_plane = iter(_listed(self._plane(points[known])))
+        return [next(on_plane) if is_known else None for is_known in known.tolist()]
 
     def paths(self) -> list[Points]:
         paths = [self._plane(_finite(flight.path)) for flight in self._flights]
@@ -71,9 +76,15 @@ def ellipse(found: FoundObject) -> list[float]:
     """Return the 95% ellipse's long and short half-axes, and the long one's angle on the plane."""
     if found.east_north_covariance is None:
         return [0, 0, 0]
-    variances, axes = np.linalg.eigh(found.east_north_covariance)
-    short_m, long_m = SIGMAS_95 * np.sqrt(np.maximum(variances, 0))
-    return _listed(np.array([[long_m, short_m, -np.arctan2(axes[1, 1], axes[0, 1])]]))[0]
+    (east, both), (_, north) = found.east_north_covariance
+    mean, apart = (east + north) / 2, math.hypot((east - north) / 2, both)
+    long_m, short_m = (SIGMAS_95 * math.sqrt(max(mean + each, 0)) for each in (apart, -apart))
+    return [round(long_m, 2), round(short_m, 2), round(-math.atan2(2 * both, east - north) / 2, 2)]
+
+
+def _geodetic(objects: Sequence[FoundObject]) -> Floats:
+    places = [(each.latitude, each.longitude) for each in objects]
+    return np.array(places, np.float64).reshape(-1, 2)  # None becomes NaN
 
 
 def _moved(outlines: list[Floats], move: float) -> list[Floats]:

@@ -5,15 +5,15 @@ import math
 import mimetypes
 from collections.abc import Callable, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from uavdet_ros.objects.record import Sighting
-from uavdet_ros.perception.frame import Frame, decode_image, scaled_shape
-
-FrameOf = Callable[[Sighting], Frame | None]
+from uavdet_ros.perception.frame import scaled_shape
+from uavdet_ros.perception.pixels import resize
 
 _FRAMES_BYTES = 16_000_000
 _CROPS_BYTES = 16_000_000
@@ -21,7 +21,21 @@ MAX_FRAMES = 800
 _MAX_SIDE_PX = 2048
 _LEAST_SIDE_PX = 32
 _LEAST_CROP_BYTES = 1500
-_ENCODING = [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+_QUALITY = 70
+_OWN_TABLES_BYTES = 10_000  # below this, Huffman tables of its own are worth thrice the time
+
+
+class Reduced(NamedTuple):
+    jpeg: bytes
+    size: tuple[int, int]  # the frame's own width and height
+
+
+FrameOf = Callable[[Sighting], Reduced | None]
+
+
+def frame_bytes(count: int) -> int:
+    """Return each one's share on a page whose objects are in so many frames."""
+    return _FRAMES_BYTES // min(max(count, 1), MAX_FRAMES)
 
 
 def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str, Any]], list[int]]:
@@ -29,12 +43,10 @@ def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str
     firsts: dict[tuple[str, int], Sighting] = {}
     for sighting in ranked:
         firsts.setdefault((sighting.source, sighting.frame_number), sighting)
-    wanted = sorted(list(firsts)[:MAX_FRAMES])
-    images, sizes = {}, {}
-    for key in wanted:
-        if frame := frame_of(firsts[key]):
-            images[key] = _text(_reduced(frame, _FRAMES_BYTES // len(wanted)))
-            sizes[key] = sizes[key[0], -1] = frame.width, frame.height
+    shown = {key: each for key in sorted([*firsts][:MAX_FRAMES]) if (each := frame_of(firsts[key]))}
+    fitted = _fitted([each.jpeg for each in shown.values()], _FRAMES_BYTES, frame_bytes(len(shown)))
+    images = dict(zip(shown, fitted, strict=True))
+    sizes = {where: each.size for key, each in shown.items() for where in (key, (key[0], -1))}
     folder = _common_folder({source for source, _ in firsts})
     entries = [
         {
@@ -49,31 +61,38 @@ def frames(ranked: Sequence[Sighting], frame_of: FrameOf) -> tuple[list[dict[str
 
 
 def crops(ranked: Sequence[Sighting]) -> list[str | None]:
-    """Return each crop. The first ones stay as they are, and the last are reduced if need be."""
-    floors = [min(len(each.crop or b""), _LEAST_CROP_BYTES) for each in ranked]
-    spare = _CROPS_BYTES - sum(floors)
-    texts = []
-    for sighting, floor in zip(ranked, floors, strict=True):
-        crop = sighting.crop
-        if crop and len(crop) > floor + max(spare, 0):
-            crop = _reduced(decode_image(crop), floor)
-        spare -= len(crop or b"") - floor
-        texts.append(_text(crop) if crop else None)
-    return texts
+    return _fitted([each.crop or b"" for each in ranked], _CROPS_BYTES, _LEAST_CROP_BYTES)
 
 
-def _reduced(frame: Frame, most_bytes: int) -> bytes:
+def reduced(bgr: NDArray[np.uint8], most_bytes: int) -> bytes:
     """Return a JPEG about as large as fits."""
-    long_px = max(frame.width, frame.height)
-    # A JPEG of this quality seldom takes less than a byte for ten pixels.
-    side_px = min(long_px, _MAX_SIDE_PX, math.sqrt(10 * most_bytes))
+    height, width = bgr.shape[:2]
+    long_px = max(width, height)
+    # A crowded scene at this quality takes about a byte for six pixels.
+    scale = min(1, _MAX_SIDE_PX / long_px, math.sqrt(6 * most_bytes / (width * height)))
+    is_small = most_bytes < _OWN_TABLES_BYTES
+    encoding = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, int(is_small)]
     while True:
-        rgb = np.empty((*scaled_shape(frame.width, frame.height, side_px / long_px), 3), np.uint8)
-        frame.resize_into(rgb)
-        jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), _ENCODING)[1].tobytes()
-        if len(jpeg) <= most_bytes or side_px <= _LEAST_SIDE_PX:
+        small = resize(bgr, scaled_shape(width, height, scale), antialias=True)
+        jpeg = cv2.imencode(".jpg", small, encoding)[1].tobytes()
+        if len(jpeg) <= most_bytes or scale * long_px <= _LEAST_SIDE_PX:
             return jpeg
-        side_px *= 0.93 * math.sqrt(most_bytes / len(jpeg))
+        scale *= 0.93 * math.sqrt(most_bytes / len(jpeg))
+
+
+def _fitted(jpegs: Sequence[bytes], most_bytes: int, least_bytes: int) -> list[str | None]:
+    """Return them as text. The first ones stay as they are, and the last are reduced if need be."""
+    floors = [min(len(each), least_bytes) for each in jpegs]
+    spare = most_bytes - sum(floors)
+    texts = []
+    for jpeg, floor in zip(jpegs, floors, strict=True):
+        fitting = jpeg
+        if len(jpeg) > floor + max(spare, 0):
+            bgr = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+            fitting = reduced(np.asarray(bgr, np.uint8), floor)
+        spare -= len(fitting) - floor
+        texts.append(base64.b64encode(fitting).decode() or None)
+    return texts
 
 
 def _common_folder(sources: set[str]) -> str:
@@ -84,7 +103,3 @@ def _common_folder(sources: set[str]) -> str:
 def _name(source: str, frame_number: int) -> str:
     is_still = (mimetypes.guess_type(source)[0] or "").startswith("image/")
     return source if is_still else f"{source}, frame {frame_number}"
-
-
-def _text(jpeg: bytes) -> str:
-    return base64.b64encode(jpeg).decode()

@@ -6,7 +6,9 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from uavdet_ros.errors import UavdetError, one_line
 from uavdet_ros.files import atomic_path
-from uavdet_ros.objects.exports.format import Format
+from uavdet_ros.objects.exports.format import Export
 from uavdet_ros.objects.record import FoundObject
 from uavdet_ros.objects.review import images
 from uavdet_ros.objects.review.chart import Chart, Coverage, ellipse
@@ -48,24 +50,25 @@ def write_review(
     flights: Sequence[Coverage],
     frame_of: images.FrameOf,
     notes: Notes,
-    formats: Sequence[Format] = (),
+    exports: Sequence[Export] = (),
 ) -> None:
     """Write the page in one step. Raises UavdetError if it cannot be written.
 
-    `frame_of` returns the frame of a sighting, or None if it cannot be read any more. It is called
-    at most once for a frame, in order of source and then of frame number, so a video can be read
-    straight through. Exports list their objects in the order of `objects`.
+    `frame_of` returns the frame of a sighting, or None if there is none. It is called at most
+    once for a frame. The exports' entries are in the order of `objects`.
     """
     ranked = sorted(objects, key=lambda found: (-found.score, found.id))
     classes = Counter(found.class_name for found in ranked).most_common()
     chart = Chart(ranked, flights)
-    survey = {
-        "key": _digest(notes.identity),
-        "paths": chart.paths(),
-        "footprints": chart.footprints(),
-        "exports": [_export(each, objects) for each in formats],
-        **_objects_and_frames(ranked, [name for name, _ in classes], chart, frame_of),
-    }
+    with ThreadPoolExecutor(1) as packer:  # zlib leaves the interpreter free
+        packed = packer.map(_export, exports, repeat([found.id for found in objects]))
+        survey = {
+            "key": _digest(notes.identity),
+            "paths": chart.paths(),
+            "footprints": chart.footprints(),
+            **_objects_and_frames(ranked, [name for name, _ in classes], chart, frame_of),
+            "exports": [*packed],
+        }
     on_map = sum(entry["xy"] is not None for entry in survey["objects"])
     style = (_FOLDER / "page.css").read_text("utf-8")
     script = '"use strict";\n' + "\n".join(
@@ -75,7 +78,7 @@ def write_review(
         loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    page = environment.get_template("page.html.j2").render(
+    page = environment.get_template("page.html.j2").stream(
         survey=survey,
         notes=notes,
         title=_title(notes.sources),
@@ -89,7 +92,7 @@ def write_review(
     )
     try:
         with atomic_path(path) as partial:
-            partial.write_bytes(page.encode(errors="replace"))
+            page.dump(str(partial), "utf-8", errors="replace")
     except OSError as error:
         raise UavdetError(f"cannot write {path}: {one_line(error)}") from None
 
@@ -105,7 +108,7 @@ def _objects_and_frames(
             "name": found.class_name,
             "kind": names.index(found.class_name),
             "percent": round(100 * found.score),
-            "xy": chart.place(found),
+            "xy": xy,
             "ellipse": ellipse(found),
             "coordinates": coordinates(found),
             "facts": facts(found),
@@ -114,13 +117,15 @@ def _objects_and_frames(
             "cropBox": found.best.crop_xyxy,
             "crop": crop,
         }
-        for found, frame, crop in zip(ranked, frame_indices, images.crops(sightings), strict=True)
+        for found, xy, frame, crop in zip(
+            ranked, chart.places(ranked), frame_indices, images.crops(sightings), strict=True
+        )
     ]
     return {"objects": entries, "frames": frames}
 
 
-def _export(kind: Format, objects: Sequence[FoundObject]) -> dict[str, str]:
-    entries = [(found.id, kind.entry(found)) for found in objects]
+def _export(export: Export, ids: Sequence[int]) -> dict[str, str]:
+    kind, entries = export[0], [*zip(ids, export[1], strict=True)]
     pieces = {"head": kind.head, "entries": entries, "separator": kind.separator, "tail": kind.tail}
     packed = base64.b64encode(zlib.compress(json.dumps(pieces).encode())).decode()
     return {"label": kind.label, "file": f"confirmed{kind.suffix}", "pieces": packed}

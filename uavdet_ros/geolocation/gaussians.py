@@ -4,6 +4,8 @@ import numpy as np
 
 from uavdet_ros.tracking.state import Floats
 
+_TAILS = 6.0  # degrees of freedom: a box jumps when its object is hidden
+
 
 def determinant(covariance: Floats) -> Floats:
     return np.asarray(covariance[..., 0, 0] * covariance[..., 1, 1] - covariance[..., 0, 1] ** 2)
@@ -25,12 +27,14 @@ def squared_distance(miss: Floats, covariance: Floats) -> Floats:
     return np.asarray((x * x * yy - 2 * x * y * xy + y * y * xx) / determinant(covariance))
 
 
-def log_density(miss: Floats, covariance: Floats, tails: float = 6.0) -> Floats:
-    """Return Student's, with these degrees of freedom: a box jumps when its object is hidden."""
+def log_density(miss: Floats, covariance: Floats) -> Floats:
+    return log_density_at(squared_distance(miss, covariance), covariance)
+
+
+def log_density_at(deviations: Floats | float, covariance: Floats) -> Floats:
+    """Return Student's, at these squared distances."""
     spread = np.log(2 * np.pi) + np.log(determinant(covariance)) / 2
-    return np.asarray(
-        -spread - (tails + 2) / 2 * np.log1p(squared_distance(miss, covariance) / tails)
-    )
+    return np.asarray(-spread - (_TAILS + 2) / 2 * np.log1p(deviations / _TAILS))
 
 
 def long_axis(covariance: Floats) -> Floats:
