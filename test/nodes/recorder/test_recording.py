@@ -15,6 +15,7 @@ from labelled_sets import image_message
 from rosbags.highlevel import AnyReader
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host import mounts
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes.common.health_report import Level
 from uavdet_ros.nodes.recorder import durable_bag
@@ -241,3 +242,15 @@ def test_after_a_failure_video_is_counted_as_dropped_up_to_its_key_frame(card, s
         recording.add(Entry("/camera", COMPRESSED_IMAGE, 1, FRAME, True, needs_earlier))
     until(lambda: recording.report().values["frames"] == "3")
     assert recording.report().values["dropped_frames"] == "2"
+
+
+@pytest.mark.parametrize("is_mounted", [False, True])
+def test_a_disk_that_is_not_mounted_is_named_and_the_flight_is_still_recorded(
+    card, start, tmp_path, monkeypatch, is_mounted
+):
+    (tmp_path / "fstab").write_text(f"# a comment\n\nLABEL=card {card.folder} ext4 nofail 0 2\n")
+    monkeypatch.setattr(mounts, "_FSTAB", tmp_path / "fstab")
+    monkeypatch.setattr(os.path, "ismount", lambda path: is_mounted and path == card.folder)
+    run = start()
+    until(lambda: run.figure("frames"), run.send)
+    assert run.says(Level.WARN, f"no disk is mounted for it at {card.folder}") != is_mounted

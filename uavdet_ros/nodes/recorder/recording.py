@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.host.mounts import missing_disk
 from uavdet_ros.nodes.common.health_report import HealthReport, Level, Problem
 from uavdet_ros.nodes.common.unique_paths import unique_path
 from uavdet_ros.nodes.recorder.backlog import Backlog, Entry
@@ -41,6 +43,7 @@ class Recording:
         self._missed_frames = self._missed_others = self._frame_bytes = 0
         self._failure: str | None = None  # why there is no bag
         self._last_failure: str | None = None
+        self._missing_disk: Path | None = None
         self._retry_at_s = self._retry_s = 0.0
         self._alive_s = self._reported_s = time.monotonic()
         self._stop_s = float("inf")
@@ -73,6 +76,12 @@ class Recording:
             problems.append(Problem(Level.ERROR, text))
         if failure := self._failure:
             problems.append(Problem(Level.ERROR, failure))
+        elif self._missing_disk:  # which is still better than losing the flight
+            text = (
+                f"record_dir is on the system's disk, as no disk is mounted for it at "
+                f"{self._missing_disk}; mount it, and launch again"
+            )
+            problems.append(Problem(Level.WARN, text))
         if now_s < self._warn_until_s:
             problems.append(Problem(Level.WARN, self.drops))
         values = {
@@ -148,6 +157,7 @@ class Recording:
         self._bag, self._failure, self._begun = DurableBag(path, self._types), None, True
         self._frames_before_bag, self._latched_in_bag = self._frames, {}
         self._say(f"recording to {path}")
+        self._missing_disk = missing_disk(path)
 
     def _write(self, entry: Entry) -> None:
         assert self._bag
