@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 from PIL import Image
 from small_model import picture
+from tagged_footage import write_still
 
 from uavdet_ros.datasets.readers import read_labelled
 from uavdet_ros.perception.frame import decode_image
@@ -85,3 +86,13 @@ def test_corrected_labels_are_never_overwritten(run, footage):
     done = run("detect a.jpg --labels set")
     assert (done.status, done.out) == (1, "") and "name a new one" in done.err
     assert Path("set/labels/train/a.txt").read_text() == "corrected"
+
+
+def test_a_stills_pixels_go_into_the_set_without_its_place(run):
+    still = write_still(Path("a.jpg"), picture(), BodySerialNumber="SN12345")
+    preview = write_still(Path("preview.jpg")).read_bytes()
+    still.write_bytes(still.read_bytes() + preview)
+    run("detect a.jpg --labels set")
+    copy = Path("set/images/train/a.jpg").read_bytes()
+    assert not [tag for tag in (b"Exif", b"drone-dji", b"SN12345") if tag in copy]
+    assert np.array_equal(decode_image(copy).pixels, decode_image(still.read_bytes()).pixels)

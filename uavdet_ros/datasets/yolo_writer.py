@@ -17,6 +17,10 @@ from uavdet_ros.perception.frame import Frame, decode_image
 
 _ORIENTATION = 0x0112
 _JPEG_QUALITY = 95
+# JPEG's comment and application segments, but for JFIF's and Adobe's, which describe the colours.
+_TAG_MARKERS = {*range(0xE1, 0xEE), 0xEF, 0xFE}
+_SEGMENT = re.compile(rb"\xff([^\0\xff])")
+_START_OF_SCAN, _END = 0xDA, b"\xff\xd9"
 _LONGEST_STEM = 60  # characters, each of up to four bytes
 _VAL_SHARE = 0.2
 
@@ -98,7 +102,7 @@ def _encoded(frame: Frame, still: Path | None) -> tuple[str, bytes]:
         data = still.read_bytes()
         is_lossy = data.startswith(b"\xff\xd8")
         if is_lossy and _is_plain_jpeg(data):
-            return ".jpg", data
+            return ".jpg", _without_tags(data)
         frame = decode_image(data) if frame.reduction > 1 else frame
     bgr = frame.to_bgr()
     if is_lossy:
@@ -112,3 +116,14 @@ def _is_plain_jpeg(data: bytes) -> bool:
     """Whether every tool shows the file as we do. They differ on EXIF rotation and on CMYK."""
     with Image.open(io.BytesIO(data)) as image:
         return image.mode in ("L", "RGB") and image.getexif().get(_ORIENTATION, 1) == 1
+
+
+def _without_tags(jpeg: bytes) -> bytes:
+    """Sets are uploaded and shared, and a still's tags tell its place and its camera's number."""
+    kept, end = [jpeg[:2]], 2
+    while (found := _SEGMENT.search(jpeg, end)) and found[1][0] != _START_OF_SCAN:
+        end = found.end() + int.from_bytes(jpeg[found.end() : found.end() + 2], "big")
+        if found[1][0] not in _TAG_MARKERS:
+            kept.append(jpeg[found.start() : end])
+    # A preview, with tags of its own, may follow the image.
+    return b"".join([*kept, jpeg[end:].partition(_END)[0], _END])
