@@ -140,3 +140,13 @@ def test_a_map_in_another_format_is_refused_by_name(tmp_path, driver, written, g
     except UavdetError as error:
         said.append(str(error))
     assert f"{name} files are not supported; convert" in said[0]
+
+
+def test_the_videos_and_folders_beside_a_folders_images_are_not_passed_over_in_silence(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((8, 8), np.uint8))
+    (tmp_path / "b.MP4").touch()
+    for name in ("c", ".hidden"):
+        (tmp_path / name).mkdir()
+    said = []
+    assert len(list(open_source(tmp_path, said.append))) == len(said) == 1
+    assert said[0].endswith("are read, and not b.MP4 and 1 more")

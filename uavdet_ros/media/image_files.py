@@ -21,6 +21,12 @@ _REFUSED_SUFFIXES = frozenset(
     | {".srw", ".gpr", ".heic", ".heif", ".hif", ".jxl", ".exr"}
 )
 IMAGE_SUFFIXES = _READ_SUFFIXES | _REFUSED_SUFFIXES
+# Not .lrf or .lrv: those are the small copies that DJI and GoPro cameras keep beside each video.
+VIDEO_SUFFIXES = frozenset(
+    {".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v"}
+    | {".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts"}
+    | {".m2t", ".m2v", ".vob", ".webm", ".wmv", ".y4m"}
+)
 _ENVI_SUFFIXES = ("", ".bil", ".bin", ".bip", ".bsq", ".dat", ".envi", ".img", ".raw")
 _HIDDEN_BY_SYSTEMS = ("$recycle.bin", "system volume information", "__macosx", "@eadir")
 _NEXT_JPEG = b"\xff\xd9\xff\xd8\xff"

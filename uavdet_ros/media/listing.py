@@ -10,6 +10,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.image_files import (
     IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
     is_hidden,
     is_still,
     natural_key,
@@ -17,13 +18,6 @@ from uavdet_ros.media.image_files import (
 )
 from uavdet_ros.media.source import Source, Warn, log_warning
 from uavdet_ros.media.sources import ImageSource, is_live, local_path, open_source
-
-# Not .lrf or .lrv: those are the small copies that DJI and GoPro cameras keep beside each video.
-VIDEO_SUFFIXES = frozenset(
-    {".264", ".265", ".3gp", ".asf", ".avi", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v"}
-    | {".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts"}
-    | {".m2t", ".m2v", ".vob", ".webm", ".wmv", ".y4m"}
-)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,15 @@ from pathlib import Path
 
 from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.media.bags.paths import bag_files
-from uavdet_ros.media.image_files import IMAGE_SUFFIXES, is_envi, is_still, list_files, read_image
+from uavdet_ros.media.image_files import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    is_envi,
+    is_hidden,
+    is_still,
+    list_files,
+    read_image,
+)
 from uavdet_ros.media.source import Source, SourceFrame, Warn, log_warning
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.perception.stills.formats import unsupported
@@ -34,6 +42,12 @@ class ImageSource(Source):
                 self._skip(str(file), error)
             else:
                 yield SourceFrame(str(file), frame, None)
+
+
+def _other_sources(folder: Path) -> list[Path]:
+    """The videos and folders beside a folder's images."""
+    shown = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+    return [path for path in shown if path.suffix.lower() in VIDEO_SUFFIXES or path.is_dir()]
 
 
 def _is_path(text: Path | str) -> bool:
@@ -89,6 +103,9 @@ def open_source(
         files = list_files(path, IMAGE_SUFFIXES)
         if not files:
             raise UavdetError(f"{name} holds no image or bag; give the folder that has the files")
+        if others := _other_sources(path):
+            more = f" and {len(others) - 1} more" if others[1:] else ""
+            warn(f"only the images directly in {name} are read, and not {others[0].name}{more}")
         return ImageSource(name, files, warn)
     if path and is_still(path):
         return ImageSource(name, [path], warn)

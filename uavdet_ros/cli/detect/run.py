@@ -146,7 +146,9 @@ class Run:
 
 
 def _time_s(each: SourceFrame, source: Source) -> float | None:
-    time_ns = read_still(Path(each.name)).time_ns if source.stills else each.stamp_ns
+    time_ns = (
+        read_still(Path(each.name), check_edits=False).time_ns if source.stills else each.stamp_ns
+    )
     if time_ns is None:
         return None
     if source.live:  # its stamps count from the machine's start, which would mean nothing later
