@@ -160,3 +160,14 @@ def test_a_damaged_profile_is_named(no_tensorrt, on, damage):
     path.write_text(path.read_text().replace(*damage))
     with pytest.raises(UavdetError, match=f"{path} .*; correct or delete it"):
         on()
+
+
+def test_a_model_that_was_installed_over_a_shipped_one_is_named(small_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.delenv("UAVDET_MODELS")
+    (tmp_path / "uavdet/models").mkdir(parents=True)
+    for name in ("uavdet-n", "mine"):
+        (tmp_path / f"uavdet/models/{name}.onnx").write_bytes(small_model.read_bytes())
+    options = {"board": "cpu", "backend": "onnxruntime"}
+    assert "runs in place of the shipped uavdet-n" in resolve(Choice(**options)).warning
+    assert resolve(Choice(variant="mine", **options)).warning is None

@@ -20,7 +20,7 @@ from uavdet_ros.host.boards import (
 from uavdet_ros.host.packages import require_working_onnxruntime
 from uavdet_ros.host.power import power_mode
 from uavdet_ros.host.system import Host
-from uavdet_ros.model.catalogue import find_model, installed_models
+from uavdet_ros.model.catalogue import find_model, installed_models, replaces_shipped
 from uavdet_ros.model.model_file import ModelFile
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.detector import MAX_INPUT_SIZE, MIN_INPUT_SIZE, Detector
@@ -108,8 +108,9 @@ def resolve(choice: Choice, host: Host | None = None) -> Plan:
     backend, idle_gpu = choose_backend(choice.backend, host)
     name = detect_board(host, backend == "tensorrt") if choice.board == "auto" else choice.board
     board, other_mode = board_in_mode(name, power_mode(host))
-    warning = ". ".join(filter(None, (idle_gpu, other_mode))) or None
     model = ModelFile.load(_model_path(choice, board))
+    replaced = None if choice.model else replaces_shipped(model.path)
+    warning = ". ".join(filter(None, (idle_gpu, other_mode, replaced))) or None
     precision = _precision(choice.precision, board, backend, model)
     input_size = _input_size(choice, board, model)
     return Plan(board, model, backend, precision, input_size, warning, Tiles.parse(choice.tiles))

@@ -66,6 +66,17 @@ def find_model(variant: str) -> Path:
     )
 
 
+def replaces_shipped(path: Path) -> str | None:
+    """Return a warning if this is an installed model of the user's with a shipped one's name."""
+    shipped = share_dir() / "models" / path.name
+    if not (shipped.is_file() and path.parent.resolve() == user_models_dir().resolve()):
+        return None
+    return (
+        f"your {path} runs in place of the shipped {path.stem}; "
+        "to use both, rename yours and give its new name as the variant"
+    )
+
+
 def check_name(name: str) -> None:
     if not _NAME.fullmatch(name) or name == "auto" or name.endswith(".onnx"):
         raise UavdetError(
