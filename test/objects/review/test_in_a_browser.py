@@ -235,6 +235,16 @@ def test_verdicts_reach_another_tab_and_a_resumed_survey_but_no_other_survey(tmp
         assert [each.split(", ")[-1] for each in cards(page)] == verdicts
 
 
+def test_a_verdict_follows_its_sighting_into_a_survey_with_other_options(tmp_path, show):
+    before = [found(1, 0.9, frame_number=5), found(2, 0.8, frame_number=6)]
+    page = show(write_page(tmp_path / "review.html", before))
+    press(page, "c")
+    after = [found(1, 0.9, frame_number=6), found(2, 0.8, (0, 0), frame_number=5)]
+    write_page(tmp_path / "review.html", after, identity="two")
+    page.reload()
+    assert cards(page) == ["car 1, 90%, To review", "car 2, 80%, Confirmed"]
+
+
 def test_blocked_storage_is_said_and_the_review_goes_on(review, show, tmp_path):
     blocked = "Object.defineProperty(window, 'localStorage', {get() { throw new DOMException() }})"
     page = show(review, before=blocked)

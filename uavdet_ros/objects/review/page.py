@@ -102,9 +102,12 @@ def _objects_and_frames(
 ) -> dict[str, Any]:
     sightings = [found.best for found in ranked]
     frames, frame_indices = images.frames(sightings, frame_of)
+    marks = [_digest(repr((s.source, s.frame_number, s.xyxy, s.score)))[:16] for s in sightings]
+    copies = Counter(marks)
     entries = [
         {
             "id": found.id,
+            "sighting": mark if copies[mark] == 1 else None,
             "name": found.class_name,
             "kind": names.index(found.class_name),
             "percent": round(100 * found.score),
@@ -117,8 +120,8 @@ def _objects_and_frames(
             "cropBox": found.best.crop_xyxy,
             "crop": crop,
         }
-        for found, xy, frame, crop in zip(
-            ranked, chart.places(ranked), frame_indices, images.crops(sightings), strict=True
+        for found, mark, xy, frame, crop in zip(
+            ranked, marks, chart.places(ranked), frame_indices, images.crops(sightings), strict=True
         )
     ]
     return {"objects": entries, "frames": frames}

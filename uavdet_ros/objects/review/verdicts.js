@@ -4,7 +4,8 @@ const VERDICTS = { open: "To review", confirmed: "Confirmed", rejected: "Rejecte
 
 /**
  * Sets each object's `verdict`. Every verdict is an item of its own in the storage, so that two
- * tabs never overwrite each other's work.
+ * tabs never overwrite each other's work. It is also kept under the sighting that was judged, so
+ * that it outlasts a survey into the same folder with other options, which gives new ids.
  */
 class Verdicts {
   constructor(surveyKey, objects, onChangeElsewhere) {
@@ -39,10 +40,15 @@ class Verdicts {
     return object;
   }
 
+  keysOf(object) {
+    const judged = object.sighting && `uavdet-review/1/${location.pathname}/${object.sighting}`;
+    return [judged, this.prefix + object.id].filter(Boolean);
+  }
+
   load() {
     this.usingStorage(() => {
       for (const object of this.objects) {
-        const stored = localStorage.getItem(this.prefix + object.id);
+        const stored = this.keysOf(object).map((key) => localStorage.getItem(key)).find(Boolean);
         if (!this.unsaved.has(object)) object.verdict = stored in VERDICTS ? stored : "open";
       }
     });
@@ -53,8 +59,10 @@ class Verdicts {
     this.unsaved.add(object);
     this.usingStorage(() => {
       for (const each of this.unsaved) {
-        if (each.verdict === "open") localStorage.removeItem(this.prefix + each.id);
-        else localStorage.setItem(this.prefix + each.id, each.verdict);
+        for (const key of this.keysOf(each)) {
+          if (each.verdict === "open") localStorage.removeItem(key);
+          else localStorage.setItem(key, each.verdict);
+        }
         this.unsaved.delete(each);
       }
     });
