@@ -164,7 +164,7 @@ class MadeUpAutopilot:
             fields = boot_ms, *place, altitude_mm, above_home_mm, *velocity, 0
         elif name == "GPS_RAW_INT":
             fields = 0, self.fix_type, *place, altitude_mm, 90, 120, 0, 0, 12
-            fields += (altitude_mm + round(GEOID_M * 1000),)
+            fields += (altitude_mm + round(GEOID_M * 1000), 1500, 2500)
         elif name == "HOME_POSITION" and located:
             latitude, longitude, height_m = geodetic(self.home_ned)
             fields = round(latitude * 1e7), round(longitude * 1e7), round(height_m * 1000)

@@ -80,6 +80,7 @@ def test_the_origin_is_home_wherever_the_estimators_is_and_the_fix_is_on_the_ell
     inputs = bench.run(6)
     assert_on_the_circle(bench, inputs)
     np.testing.assert_allclose(inputs["set_take_off"][-1][0], 0, atol=0.02)
+    assert tuple(inputs["set_fix_error"][-1]) == (1.5, 2.5)
     stamp_ns, *fix = inputs["add_fix"][-1]
     latitude, longitude, altitude_m = geodetic(circling(bench.seconds(stamp_ns)).ned)
     assert fix == pytest.approx([latitude, longitude, altitude_m + GEOID_M], abs=2e-7, rel=0)

@@ -84,7 +84,8 @@ def test_a_poses_frame_says_whose_it_is(aircraft, send, frame, world, altitude):
     q = Fields(**dict(zip("wxyz", wxyz(90, -90), strict=True)))
     send("mavros_msgs/msg/GimbalDeviceAttitudeStatus", q=q, flags=LOCKED, failure_flags=0)
     place = {"latitude": 47, "longitude": 8, "altitude": 490}
-    send("fix", header=header("base_link"), status=Fields(status=0), **place)
+    error = {"position_covariance": np.zeros(9), "position_covariance_type": 0}
+    send("fix", header=header("base_link"), status=Fields(status=0), **place, **error)
     record = aircraft.record("camera", NOW_NS)
     np.testing.assert_allclose(record.camera.pose.rotation[:, 1], (0, 1, 0), atol=1e-9)
     assert aircraft.world_frame == world
@@ -92,3 +93,17 @@ def test_a_poses_frame_says_whose_it_is(aircraft, send, frame, world, altitude):
 
     send("fix", header=header("base_link"), status=Fields(status=-2), **place)
     assert aircraft.record("camera", NOW_NS).fix is None and "status -2" in aircraft.fix_problem
+
+
+@pytest.mark.parametrize(("kind", "error_m"), [(2, (2, 3)), (0, (0, 0))])
+def test_a_fixs_error_is_taken_where_the_receiver_states_it(aircraft, send, kind, error_m):
+    place = {"latitude": 47, "longitude": 8, "altitude": 490, "status": Fields(status=0)}
+    covariance = np.diag([1.0, 4, 9]).ravel()
+    send(
+        "fix",
+        header=header(""),
+        **place,
+        position_covariance=covariance,
+        position_covariance_type=kind,
+    )
+    assert aircraft.fix_error == error_m

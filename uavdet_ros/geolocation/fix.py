@@ -19,6 +19,13 @@ _MEASURED_RAD = np.radians(5)
 _ALIGNED_RAD = np.radians(1)
 
 
+class FixError(NamedTuple):
+    """A receiver's standard deviations, or 0 where it states none. All positions share them."""
+
+    horizontal_m: float = 0.0
+    vertical_m: float = 0.0
+
+
 class Fix(NamedTuple):
     """One point, known both in the world frame and on the Earth."""
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uavdet_ros.geolocation.fix import Fix, North
+from uavdet_ros.geolocation.fix import Fix, FixError, North
 from uavdet_ros.geolocation.rangefinder import Rangefinder
 from uavdet_ros.geolocation.view import OPTICAL_TO_BODY, Pose
 from uavdet_ros.telemetry.inputs import Input
@@ -22,6 +22,7 @@ BODY_FRAME = "base_link"
 VERTICAL = "/"  # in place of a range's frame: the distance is straight down
 FIX_EXPIRES_NS = 5_000_000_000
 RANGE_EXPIRES_NS = 2_000_000_000
+_UNSTATED_ERROR_M = 1000.0  # receivers mark an unknown accuracy with a huge number
 _READINGS_HELD = 200
 _LATE_NS = 1_000_000_000
 _MIN_BEAM_SINE = 0.2
@@ -59,6 +60,7 @@ class Aircraft:
         self.faces_north = True  # False: unknown until measured
         self.pose_frame = BODY_FRAME  # whose pose the source gives
         self.ground_z = 0.0  # at the world's origin
+        self.fix_error = FixError()
         self.fix_problem: str | None = None  # these three are as of the latest record
         self.range_problem: str | None = None
         self.doubts: list[str] = []
@@ -97,6 +99,10 @@ class Aircraft:
         self._refused.pop("fix", None)
         altitude = altitude if math.isfinite(altitude) else math.nan
         self._fixes.append(_Reading(stamp_ns, frame, (latitude, longitude, altitude)))
+
+    def set_fix_error(self, horizontal_m: float, vertical_m: float) -> None:
+        stated = horizontal_m, vertical_m
+        self.fix_error = FixError(*(m if 0 < m < _UNSTATED_ERROR_M else 0.0 for m in stated))
 
     def add_range(self, stamp_ns: int, distance_m: float, frame: str = "") -> None:
         if 0 < distance_m < math.inf:

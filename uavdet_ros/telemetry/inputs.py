@@ -28,6 +28,9 @@ class Inputs(Protocol):
     def add_fix(self, stamp_ns: int, latitude: float, longitude: float, altitude: float) -> None:
         """The altitude is above the ellipsoid, or NaN."""
 
+    def set_fix_error(self, horizontal_m: float, vertical_m: float) -> None:
+        """Take the standard deviations that the receiver states for its fixes."""
+
     def add_range(self, stamp_ns: int, distance_m: float) -> None:
         """Take a distance to the ground along the body's downward axis."""
 

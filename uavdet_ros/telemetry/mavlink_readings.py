@@ -229,6 +229,7 @@ class Readings:
             ellipsoid_mm = fixed.alt_ellipsoid or math.nan
             altitude_m = (message.alt + ellipsoid_mm - fixed.alt) / 1e3
             self._add("add_fix", time_s, message.lat / 1e7, message.lon / 1e7, altitude_m)
+            self._queue.append(_Reading("set_fix_error", (fixed.h_acc / 1e3, fixed.v_acc / 1e3)))
 
     def _range(self, message: Any, time_s: float) -> None:
         if message.orientation != mavlink.MAV_SENSOR_ROTATION_PITCH_270:

@@ -53,6 +53,9 @@ class MessageReader:
         altitude = math.nan if self._is_ardupilot else message.altitude
         place = message.latitude, message.longitude, altitude
         self._aircraft.add_fix(self.stamp_ns(message), *place, message.header.frame_id)
+        east, north, up = message.position_covariance[::4]
+        is_stated = bool(message.position_covariance_type)
+        self._aircraft.set_fix_error(*(abs(v) ** 0.5 * is_stated for v in (max(east, north), up)))
 
     def range(self, message: Any) -> None:
         if message.min_range <= message.range < (message.max_range or math.inf):
@@ -96,6 +99,7 @@ class MessageReader:
         ):
             altitude = message.alt_ellipsoid if getattr(message, "alt_valid", True) else math.nan
             self._aircraft.add_fix(_px4_stamp_ns(message), message.lat, message.lon, altitude)
+            self._aircraft.set_fix_error(getattr(message, "eph", 0), getattr(message, "epv", 0))
         else:
             self._aircraft.refuse("fix", "PX4 has no valid global position")
 

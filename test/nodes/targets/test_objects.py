@@ -5,12 +5,13 @@ import time
 
 import numpy as np
 import pytest
+import rclpy
 from ground_scenes import CAR, PERSON, boxes_of, camera
 from made_up_autopilot import MadeUpAutopilot, State, geodetic, serving
 from radio_bench import Receiver, found
 from rclpy.serialization import deserialize_message
 from ros_harness import OK, WARN
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
 from uavdet_ros.media.bags.reader import Bag
@@ -108,6 +109,22 @@ def test_objects_reach_the_ground_and_outlast_a_kill(ros, tmp_path):
     record, lens = views.at(views.newest_ns)
     np.testing.assert_allclose(record.camera.pose.rotation, camera(45).pose.rotation, atol=1e-3)
     assert record.fix and tuple(lens.size) == (1280, 720)
+
+
+@pytest.mark.slow
+def test_what_ros2_bag_play_shows_is_a_rehearsal_until_a_camera_is_back(ros, tmp_path):
+    hover = Hover(ros)
+    player = rclpy.create_node("rosbag2_player", context=ros.node.context)
+    player.create_publisher(Image, "/camera/image_raw", 1)
+    with Receiver() as receiver, serving(hover.autopilot) as url:
+        launch = ros.launch(**hover.arguments, mavlink_url=url, cot_url=receiver.url)
+        ros.until(lambda: launch.saying("so this is a rehearsal"))
+        hover.until(lambda: receiver.uids)
+        assert {event.how for *_, event in receiver.heard} == {"m-s"}
+        player.destroy_node()
+        ros.node.create_publisher(Image, "/camera/image_raw", 1)
+        hover.until(lambda: receiver.heard[-1][-1].how == "m-i")
+    assert list(tmp_path.glob("objects/rehearsals/*/objects.geojson"))
 
 
 def test_the_message_has_each_field_and_nan_for_what_is_unknown():

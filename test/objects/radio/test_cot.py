@@ -25,6 +25,12 @@ def test_a_marker_has_the_place_its_errors_and_its_times():
     assert not event.detail.HasField("track")
 
 
+def test_the_errors_include_the_satellite_fixs_own():
+    person = found(7, altitude=5.0, covariance=((4, 0, 0), (0, 1, 0), (0, 0, 9)))
+    event = parsed(EVENTS._replace(fix_error=lambda: (2.0, 4.0)).marker(person, NOW, NOW))
+    assert (event.ce, event.le) == (2.5, 5)
+
+
 def test_an_unknown_height_is_not_sent_as_sea_level():
     event = parsed(EVENTS.marker(found(1, covariance=((1, 0, 0),) * 3), NOW, NOW))
     assert (event.hae, event.le) == (UNKNOWN, UNKNOWN)

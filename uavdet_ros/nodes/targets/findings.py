@@ -8,8 +8,9 @@ from pathlib import Path
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
-from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.fix import Fix, FixError
 from uavdet_ros.geolocation.targets import Targets
+from uavdet_ros.nodes.camera.subscription import resolve_topic
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.custom_messages import custom_message
@@ -26,6 +27,7 @@ from uavdet_ros.paths import data_dir
 from uavdet_ros.perception.class_kinds import is_person
 from uavdet_ros.wire.header import Header
 
+_BAG_PLAYER, _UNNAMED = "rosbag2_player", "_NODE_NAME_UNKNOWN_"
 _TICK_S = 0.2
 _START_FAULT_S = 60.0
 _FIRST_POSE_S = 10.0
@@ -54,39 +56,59 @@ class Findings:
         node: Node,
         values: NodeParameters,
         say: Callable[[str], bool],
+        fix_error: Callable[[], FixError],
         foxglove: Foxglove | None,
     ) -> None:
+        self._node, self._values, self._say, self._fix_error = node, values, say, fix_error
         self._log, self._foxglove = node.get_logger(), foxglove
-        is_rehearsal = values["rehearsal"] or node.get_parameter("use_sim_time").value
-        prefix = node.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
-        root = Path(values["objects_dir"] or data_dir() / "objects").expanduser().absolute()
-        self._flight, fault = open_flight(
-            root / "rehearsals" if is_rehearsal else root,
-            prefix,
-            0 if is_rehearsal else values["resume_s"],
-            history().memory.get("flight", ""),
-        )
-        flight = self._flight
-        remember(flight=flight.folder.name)
-        self._radio = Radio(values, flight, say, is_rehearsal)
-        self._saver = Saver(flight.folder, flight.save)
+        self._image_topic = resolve_topic(node, values["image_topic"])
+        self._always_rehearses = values["rehearsal"] or node.get_parameter("use_sim_time").value
         self._header, self._frames = Header(0, 0, values["world_frame"]), 0
         self._has_fix = True
-        self._ids: set[int] = set()
-        self._whole_pace, self._map_pace = _Pace(), _Pace()
         self._whole: Publisher | None = None
         self._updates: Publisher | None = None
         if message := custom_message("ObjectArray"):
             self._whole = node.create_publisher(message, topics.OBJECTS, qos.LATCHED)
             self._updates = node.create_publisher(message, topics.OBJECT_UPDATES, qos.RESULTS)
-        self._start_fault, self._started_s = fault, time.monotonic()
+        self._open(bool(self._always_rehearses), history().memory.get("flight", ""))
+        steady_timer(node, _TICK_S, self._tick)
+
+    def _open(self, is_rehearsal: bool, respawned_in: str = "") -> None:
+        values, self._is_rehearsal = self._values, is_rehearsal
+        prefix = self._node.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
+        root = Path(values["objects_dir"] or data_dir() / "objects").expanduser().absolute()
+        self._flight, self._start_fault = open_flight(
+            root / "rehearsals" if is_rehearsal else root,
+            prefix,
+            0 if is_rehearsal else values["resume_s"],
+            respawned_in,
+        )
+        flight, self._started_s = self._flight, time.monotonic()
+        if is_rehearsal == bool(self._always_rehearses):  # a restart looks for it in this root
+            remember(flight=flight.folder.name)
+        self._radio = Radio(values, flight, self._say, is_rehearsal, self._fix_error)
+        self._saver = Saver(flight.folder, flight.save)
+        self._ids: set[int] = set()
+        self._whole_pace, self._map_pace = _Pace(), _Pace()
         restored = flight.inventory.changes()
         self._pass_on(restored, restored=True)
         had_fix = any(each.latitude is not None for each in restored.changed)
         self._placed_by_s = self._started_s + _FIRST_POSE_S if had_fix else -math.inf
         verb = f"resuming with {len(self._ids)} objects" if self._ids else "objects will be saved"
         self._log.info(f"{verb} in {flight.folder}")
-        steady_timer(node, _TICK_S, self._tick)
+
+    def _follow_player(self) -> None:
+        """What `ros2 bag play` shows must not join a real flight, or reach the ground as real."""
+        if self._always_rehearses:
+            return
+        publishers = self._node.get_publishers_info_by_topic(self._image_topic)
+        # DDS may list a publisher a moment before its node's name.
+        names = {each.node_name for each in publishers} - {_UNNAMED}
+        if names and (is_played := names == {_BAG_PLAYER}) != self._is_rehearsal:
+            cause = "a bag, so this is a rehearsal" if is_played else "a camera again"
+            self._log.warning(f"{self._image_topic} comes from {cause}")
+            self.close()
+            self._open(is_played)
 
     def update(
         self,
@@ -133,12 +155,15 @@ class Findings:
         self._flight.notes["closed"] = True
         self._saver.close()
         self._flight.close()
-        if problem := self._saver.problem:
+        if self._saver.is_busy:
+            self._log.warning(f"the objects are still being saved in {self._flight.folder}")
+        elif problem := self._saver.problem:
             self._log.error(problem)
         elif self._ids:
             self._log.info(f"saved {len(self._ids)} objects in {self._flight.folder}")
 
     def _tick(self) -> None:
+        self._follow_player()
         self._pass_on(self._flight.inventory.changes())
         self._saver.changed |= self._radio.tick()
         self._whole_pace.run(self._publish_whole)

@@ -70,7 +70,13 @@ class TargetsNode(Node):
         else:
             self.get_logger().error(BUILD_COMMANDS)
         self._foxglove = Foxglove.if_installed(self)
-        self._findings = Findings(self, self._values, self._georeference.say, self._foxglove)
+        self._findings = Findings(
+            self,
+            self._values,
+            self._georeference.say,
+            lambda: self._georeference.aircraft.fix_error,
+            self._foxglove,
+        )
         for topic in (topics.CANDIDATES, topics.DETECTIONS):
             on_boxes = partial(self._on_boxes, topic)
             self.create_subscription(Detection2DArray, topic, on_boxes, qos.RESULTS, raw=True)

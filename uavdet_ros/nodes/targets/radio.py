@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from uavdet_ros.errors import UavdetError
+from uavdet_ros.geolocation.fix import FixError
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
 from uavdet_ros.nodes.targets.flights import Flight
 from uavdet_ros.objects.radio.budget import Budget
@@ -18,7 +19,12 @@ _BEHIND_S = 30.0
 
 class Radio:
     def __init__(
-        self, values: NodeParameters, flight: Flight, say: Callable[[str], bool], is_rehearsal: bool
+        self,
+        values: NodeParameters,
+        flight: Flight,
+        say: Callable[[str], bool],
+        is_rehearsal: bool,
+        fix_error: Callable[[], FixError] = FixError,
     ) -> None:
         self._flight, self._budget = flight, Budget(values["radio_bytes_per_s"])
         self._cot: CotSender | None = None
@@ -30,7 +36,8 @@ class Radio:
             told = set(flight.notes.get("told", ())) - flight.age_unknown.keys()
             self._texts = StatusTexts(say, self._budget, told, is_rehearsal)
         if url := values["cot_url"]:
-            self._cot = CotSender(parse_url(url), Events(flight.uid_of, is_rehearsal), self._budget)
+            events = Events(flight.uid_of, is_rehearsal, fix_error)
+            self._cot = CotSender(parse_url(url), events, self._budget)
 
     def offer(self, changes: Changes, now_ns: int, restored: bool = False) -> None:
         """An object that may be from another day is held back until it is seen again."""

@@ -52,6 +52,10 @@ class Saver:
             "make room, or give another objects_dir"
         )
 
+    @property
+    def is_busy(self) -> bool:
+        return self._has_content and self._child is not None
+
     def hurry(self) -> None:
         """Save as soon as the share of a core allows."""
         self.changed = self._is_urgent = True
@@ -70,11 +74,10 @@ class Saver:
                 os.kill(self._child[0], signal.SIGKILL)
                 os.close(self._child[1])
                 self._child = None
-            self._start()
-            if not self._reap(_CLOSE_S):
-                self._failure = "its disk is slow, and the last save has not finished"
+            self._start(niceness=0)  # there are no more frames to give way to
+            self._reap(_CLOSE_S)
 
-    def _start(self) -> None:
+    def _start(self, niceness: int = _NICENESS) -> None:
         self._has_content |= self.changed
         self._started_s, self.changed, self._is_urgent = time.monotonic(), False, False
         reader, writer = os.pipe()
@@ -83,7 +86,7 @@ class Saver:
                 warnings.simplefilter("ignore", DeprecationWarning)
                 child = os.fork()
             if not child:
-                self._run_child(writer)
+                self._run_child(writer, niceness)
             self._child = child, reader
         except OSError as error:
             self._failure = one_line(error)
@@ -91,7 +94,7 @@ class Saver:
         finally:
             os.close(writer)
 
-    def _run_child(self, writer: int) -> NoReturn:
+    def _run_child(self, writer: int, niceness: int) -> NoReturn:
         status = 1
         try:
             gc.disable()  # or it could finalise what belongs to DDS
@@ -103,7 +106,7 @@ class Saver:
             os.dup2(writer, _PIPE)
             os.closerange(0, _PIPE)
             os.closerange(_PIPE + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)  # noqa: PTH208
-            os.nice(_NICENESS)
+            os.nice(niceness)
             (self._save if self._has_content else self._try_disk)()
             status = 0
         except Exception as error:

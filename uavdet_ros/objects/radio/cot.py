@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from uavdet_ros.geolocation.fix import FixError
 from uavdet_ros.objects.record import FoundObject
 from uavdet_ros.perception.class_kinds import CYCLES, VEHICLES, VESSELS, is_person
 
@@ -31,6 +32,7 @@ def stale_utc_s(found: FoundObject, seen_utc_s: float, utc_s: float) -> float:
 class Events(NamedTuple):
     uid_of: Callable[[int], str]  # by an object's id
     is_rehearsal: bool = False
+    fix_error: Callable[[], FixError] = FixError  # on a map it adds to each object's own
 
     def marker(self, found: FoundObject, seen_utc_s: float, utc_s: float) -> bytes:
         """Return the event for an object that has a latitude and longitude."""
@@ -38,14 +40,15 @@ class Events(NamedTuple):
         times = utc_s, seen_utc_s, stale_utc_s(found, seen_utc_s, utc_s)
         event = self._event(self.uid_of(found.id), cot_type(found.class_name), *times)
         covariance = None if found.altitude is None else found.covariance
+        horizontal_m, vertical_m = self.fix_error()
         SubElement(
             event,
             "point",
             lat=f"{found.latitude:.6f}",
             lon=f"{found.longitude:.6f}",
             hae=_metres(found.altitude),
-            ce=_metres(found.sigma_m),
-            le=_metres(math.sqrt(abs(covariance[2][2])) if covariance else None),
+            ce=_metres(None if found.sigma_m is None else math.hypot(found.sigma_m, horizontal_m)),
+            le=_metres(math.sqrt(abs(covariance[2][2]) + vertical_m**2) if covariance else None),
         )
         detail = SubElement(event, "detail")
         # XML cannot carry control characters, even escaped.
