@@ -17,12 +17,16 @@ from uavdet_msgs.msg import Target, TargetArray
 pytestmark = pytest.mark.workstation
 
 ROOT = Path(__file__).resolve().parents[2]
+UV = ROOT / ".run/uv/bin/uv"
+OFFLINE = "--offline", "--no-cache", "--no-build-isolation", "--python", sys.executable
 NODES = ["detector", "file_camera", "overlay", "recorder", "replay_scorer"]
 
 
 @pytest.fixture
 def source(tmp_path):
-    hidden = shutil.ignore_patterns(".*", "__pycache__", "build", "install", "log", "uavdet-*-*")
+    built = ".*", "__pycache__", "build", "install", "log", "uavdet-*-*", "*.egg-info"
+    large = "*-s.onnx", "*.safetensors", "*.mcap", "released"  # packing them only takes time
+    hidden = shutil.ignore_patterns(*built, *large)
     return shutil.copytree(ROOT, tmp_path / "src/uavdet", ignore=hidden)
 
 
@@ -69,6 +73,10 @@ def test_after_the_documented_links_a_plain_build_installs_all_three_packages(
         Path(line).relative_to(tmp_path / "install").parts[0] for line in output.splitlines()
     ]
     assert folders == ["uavdet_train", "uavdet_msgs"]
+    launch = "ros2 launch uavdet_ros detect.launch.py source:=frame.png targets:=true"
+    script = f". install/setup.sh && {launch} backend:=onnxruntime input_size:=320"
+    output = subprocess.check_output(script, shell=True, cwd=tmp_path, env=env, text=True)
+    assert f"({tmp_path}/install/uavdet_ros/" in output and "played 1 frames" in output
 
 
 @pytest.mark.slow
@@ -78,14 +86,29 @@ def test_the_detector_builds_alone_and_as_links(tmp_path, source, outside_the_ch
     check_installation(tmp_path / "install/uavdet_ros", ". install/setup.sh", env, tmp_path)
 
 
+def as_wheel(source, env):
+    """By way of a source archive, as `python -m build` does."""
+    subprocess.run(
+        [UV, "build", *OFFLINE, source, "--out-dir", source / "dist"], env=env, check=True
+    )
+    return next(source.glob("dist/*.whl"))
+
+
+def as_git_url(source, env):
+    shutil.copy(ROOT / ".gitignore", source)
+    commit = "git -c user.name=test -c user.email=test@example.invalid commit --no-gpg-sign -qm all"
+    subprocess.run(f"git init -q && git add . && {commit}", shell=True, cwd=source, check=True)
+    return f"git+{source.as_uri()}"
+
+
 @pytest.mark.slow
-def test_the_wheel_brings_uavdet_with_its_model_and_configuration(
-    tmp_path, source, outside_the_checkout
+@pytest.mark.parametrize("packed", [as_wheel, as_git_url])
+def test_pip_brings_uavdet_with_its_model_and_configuration(
+    tmp_path, source, outside_the_checkout, packed
 ):
     env, prefix = outside_the_checkout, tmp_path / "prefix"
-    install = [ROOT / ".run/uv/bin/uv", "pip", "install", "--offline", "--no-cache", "--no-deps"]
-    options = ["--no-build-isolation", "--python", sys.executable, "--prefix", prefix]
-    subprocess.run([*install, *options, source], env=env, check=True)
+    install = UV, "pip", "install", *OFFLINE, "--no-deps", "--prefix", prefix
+    subprocess.run([*install, packed(source, env)], env=env, check=True)
     shutil.rmtree(source)
     activate = 'export PATH="$PWD/prefix/bin:$PATH" PYTHONPATH=prefix/lib/python3.12/site-packages'
     check_installation(prefix, activate, env, tmp_path)
