@@ -4,6 +4,8 @@ import pytest
 import zstandard
 from labelled_sets import write_bag, write_files
 from PIL import Image
+from small_model import picture
+from tagged_footage import write_still
 
 
 def files_in(folder):
@@ -70,7 +72,7 @@ def test_a_bad_image_fails_the_run_unless_it_is_one_frame_of_a_folder(
 def test_footage_that_the_shell_put_after_json_is_not_replaced(run, footage, verb):
     footage("a.mp4", "b.mp4", frames=1)
     done = run(f"{verb} --json a.mp4 b.mp4")
-    assert done.status == 1 and "a.mp4 is not text" in done.err
+    assert done.status == 1 and "a.mp4 exists and is not text" in done.err
     assert len(run("detect a.mp4").lines) == 1
 
 
@@ -155,3 +157,14 @@ def test_outputs_do_not_replace_each_other_or_an_input_with_a_partial_name(run, 
     for words in ("detect v.mov --out r", "detect v.mov --labels r/set", "eval v.mov --save r/s"):
         assert "both a file and the folder" in run(f"{words} --json r").err
     assert "outside it" in run("detect v.mov --labels set --json set/r.jsonl").err
+
+
+@pytest.mark.parametrize(("second", "same_ids"), [(1, True), (30, False)])
+def test_stills_that_were_taken_far_apart_share_no_track(run, second, same_ids):
+    for name, at in (("a", 0), ("b", second)):
+        write_still(Path(f"in/{name}.jpg"), picture(), DateTimeOriginal=f"2020:01:01 00:00:{at:02}")
+    first, last = (
+        {box["id"] for box in line["detections"]} for line in run("detect in --track").lines
+    )
+    assert len(first) == len(last) > 0
+    assert first == last if same_ids else first.isdisjoint(last)

@@ -199,3 +199,5 @@ def _print_counts(objects: Sequence["FoundObject"], run: "Survey") -> None:
         + " (partial)" * (not run.is_whole),
         flush=True,
     )
+    if run.frames > 1 and any(found.sigma_m is None for found in objects):
+        say("An object with no position is counted again in each still or pass that shows it")

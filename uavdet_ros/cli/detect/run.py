@@ -25,6 +25,7 @@ from uavdet_ros.tracking.tracker import Tracker
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 
 DEFAULT_RATE_HZ = 10.0
+_EXIF_STEP_S = 1.0  # a still's time is in whole seconds
 
 
 class Processed(NamedTuple):
@@ -104,14 +105,19 @@ class Run:
         workers = [partial(each.detect, settings=settings) for each in detectors]
         with closing(self._results(listed, source, workers)) as results:
             in_turn = with_progress(results, source.count) if show_progress else results
+            paused_s, last_s = 0.0, None
             for done, (each, result) in enumerate(in_turn):
-                stamp_ns = each.stamp_ns or round(done * 1e9 / (source.rate_hz or DEFAULT_RATE_HZ))
+                time_s = _time_s(each, source)
+                # Stills that were taken seconds apart are not neighbouring frames of a video.
+                if source.stills and time_s and last_s and abs(time_s - last_s) > _EXIF_STEP_S:
+                    paused_s += abs(time_s - last_s)
+                last_s, counted_s = time_s, done / (source.rate_hz or DEFAULT_RATE_HZ)
+                stamp_ns = each.stamp_ns or round((counted_s + paused_s) * 1e9)
                 found = shown = result.detections
                 ids = None
                 if self._track:
                     shown, ids, _ = tracker.update(found, stamp_ns, threshold)
                     found = found[found.scores >= np.float32(threshold)]
-                time_s = _time_s(each, source)
                 yield Processed(listed, source, each, time_s, stamp_ns, found, shown, ids)
 
     def _results(
