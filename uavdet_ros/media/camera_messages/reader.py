@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from uavdet_ros.perception.frame import BadFrame, Frame
+from uavdet_ros.wire.cdr import Bytes
 from uavdet_ros.wire.header import Header, read_header
 from uavdet_ros.wire.images import read_compressed_image, read_image
 from uavdet_ros.wire.packets import IMAGE, read_packet
@@ -28,7 +29,7 @@ class FrameReader:
     def __init__(self) -> None:
         self._video: VideoDecoder | None = None
 
-    def read(self, type_name: str, cdr: bytes) -> list[LazyFrame | BadFrame]:
+    def read(self, type_name: str, cdr: Bytes) -> list[LazyFrame | BadFrame]:
         """Return the frames that this message completes, and a reason for each that is lost.
 
         An image gives one at once. Video with B-frames lags, and comes out in display order.

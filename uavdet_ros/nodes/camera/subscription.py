@@ -19,6 +19,7 @@ from uavdet_ros.nodes.common.clock import steady_timer
 from uavdet_ros.nodes.common.rclpy_internals import Subscribe, Unsubscribe, subscribe_on_executor
 from uavdet_ros.nodes.supervision.link import history, remember
 from uavdet_ros.perception.frame import BadFrame
+from uavdet_ros.wire.cdr import Bytes
 from uavdet_ros.wire.header import read_header
 from uavdet_ros.wire.packets import CAMERA_TYPES, IMAGE
 
@@ -46,7 +47,7 @@ def _message_class(type_name: str) -> Any:
     return None
 
 
-def frame_id_of(cdr: bytes) -> str:
+def frame_id_of(cdr: Bytes) -> str:
     """Return a stamped message's frame_id, which is empty if the message is damaged."""
     with suppress(BadFrame):
         return read_header(cdr).frame_id
@@ -59,7 +60,8 @@ class CameraSubscription:
     A reliable subscriber gets nothing from a best-effort camera, and a best-effort one loses
     most large frames from a reliable camera, so no fixed choice works.
     `on_image` gets each message's type and its bytes, from one publisher at a time unless
-    `every_publisher`. `on_new_camera` is called before the first message of each.
+    `every_publisher`. The bytes are a memoryview if `subscribe` gives one.
+    `on_new_camera` is called before the first message of each publisher.
     A node that is restarted or activated again keeps its camera.
     """
 
@@ -67,7 +69,7 @@ class CameraSubscription:
         self,
         node: Node,
         topic: str,
-        on_image: Callable[[str, bytes], None],
+        on_image: Callable[[str, Any], None],
         depth: int,
         subscribe: Subscribe = subscribe_on_executor,
         on_new_camera: Callable[[], object] = lambda: None,
@@ -149,7 +151,7 @@ class CameraSubscription:
         if not self._choice.has_several:  # silent ones are tried in turn, which would fill the log
             self._announce(link)
 
-    def _receive(self, link: Link, cdr: bytes, gid: bytes | None) -> None:
+    def _receive(self, link: Link, cdr: Bytes, gid: bytes | None) -> None:
         sender: Hashable = gid or self._guess_sender(link, cdr)
         frame_id = frame_id_of(cdr)
         if sender != self._sender and frame_id == self.preferred_frame_id:
@@ -163,7 +165,7 @@ class CameraSubscription:
             self._on_new_camera()
         self._on_image(link.type_name, cdr)
 
-    def _guess_sender(self, link: Link, cdr: bytes) -> Hashable:
+    def _guess_sender(self, link: Link, cdr: Bytes) -> Hashable:
         """The executor does not say who sent a message, so its frame_id has to."""
         try:
             sender = (link.type_name, read_header(cdr).frame_id)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import CallbackGroup
@@ -15,8 +16,9 @@ from rclpy.subscription import Subscription
 from std_msgs.msg import Empty
 
 from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
+from uavdet_ros.wire.cdr import Bytes
 
-OnMessage = Callable[[bytes, bytes | None], None]  # a message, and its publisher's gid if known
+OnMessage = Callable[[Bytes, bytes | None], None]  # a message, and its publisher's gid if known
 Unsubscribe = Callable[[], object]
 Subscribe = Callable[[Node, Any, str, OnMessage, QoSProfile], Unsubscribe]
 
@@ -59,28 +61,40 @@ class _MessageInfo(ctypes.Structure):
     )
 
 
+class _Message:
+    """Memory that rcl has filled. It is freed with the last view of it."""
+
+    def __init__(self, buffer: _Buffer, free: Callable[[Any], object]) -> None:
+        self._buffer, self._free = buffer, free
+        layout = {"version": 3, "typestr": "|u1", "shape": (buffer.length,)}
+        self.__array_interface__ = {**layout, "data": (buffer.data, True)}
+
+    def __del__(self) -> None:
+        self._free(self._buffer)
+
+
 class _Taker:
-    """Takes messages as rclpy does, but keeps the publisher's gid, which rclpy drops."""
+    """Takes messages as rclpy does, but with a copy less, and keeps the publisher's gid."""
 
     def __init__(self, subscription_address: int) -> None:
-        self._rcl = ctypes.PyDLL("librcl.so")
-        self._rcl.rcutils_get_default_allocator.restype = _Allocator
-        self._subscription = ctypes.c_void_p(subscription_address)
-        self._buffer = _Buffer(allocator=self._rcl.rcutils_get_default_allocator())
+        rcl = ctypes.CDLL("librcl.so")  # other threads run while it copies
+        rcl.rcutils_get_default_allocator.restype = _Allocator
+        self._allocator = rcl.rcutils_get_default_allocator()
+        self._take = rcl.rcl_take_serialized_message
+        self._free = rcl.rcutils_uint8_array_fini
+        self._free.argtypes = (ctypes.POINTER(_Buffer),)
+        self._subscription, self._info = ctypes.c_void_p(subscription_address), _MessageInfo()
 
-    def take(self) -> tuple[bytes, bytes] | None:
-        info = _MessageInfo()
-        status = self._rcl.rcl_take_serialized_message(
-            self._subscription, ctypes.byref(self._buffer), ctypes.byref(info), None
+    def take(self) -> tuple[memoryview, bytes] | None:
+        buffer = _Buffer(allocator=self._allocator)
+        status = self._take(
+            self._subscription, ctypes.byref(buffer), ctypes.byref(self._info), None
         )
         if status == _NOTHING_TO_TAKE:
             return None
         if status:
             raise RuntimeError(f"rcl could not take a message: error {status}")
-        return ctypes.string_at(self._buffer.data, self._buffer.length), bytes(info.gid)
-
-    def close(self) -> None:
-        self._rcl.rcutils_uint8_array_fini(ctypes.byref(self._buffer))
+        return np.asarray(_Message(buffer, self._free)).data, bytes(self._info.gid)
 
 
 def subscribe_on_executor(
@@ -120,7 +134,6 @@ def _subscribe_on_thread(
     def unsubscribe() -> None:
         closing.set()
         thread.join()
-        taker.close()
         node.destroy_subscription(subscription)
 
     receive(0)  # fails here, and not in the thread, if rclpy has changed

@@ -24,6 +24,7 @@ from uavdet_ros.nodes.supervision.watchdog import FRAME, watched
 from uavdet_ros.perception.detector import Detector, Settings
 from uavdet_ros.perception.frame import BadFrame
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
+from uavdet_ros.wire.cdr import Bytes
 from uavdet_ros.wire.detections import DetectionWriter
 
 
@@ -74,7 +75,7 @@ class Pipeline:
             on_new_camera=self._reader.finish,
         )
 
-    def _receive(self, type_name: str, cdr: bytes) -> None:
+    def _receive(self, type_name: str, cdr: Bytes) -> None:
         """1. The subscription's callback leaves the frame for the worker.
 
         An image stays serialised. Video is decoded here, as no packet of it may be skipped.
