@@ -66,9 +66,10 @@ INT8_CARS = """
 import sys
 from uavdet_ros.api import Choice, Frame, Settings, open_detector
 from uavdet_ros.model.probe import probe_image
-detector = open_detector(Choice(model=sys.argv[1], precision="int8", input_size=640))
-found = detector.detect(Frame(probe_image(360, 640), "rgb"), Settings(0.3, ["car"])).detections
-print(detector.backend.precision, len(found))
+for precision in ("fp32", "int8"):
+    detector = open_detector(Choice(model=sys.argv[1], precision=precision, input_size=640))
+    found = detector.detect(Frame(probe_image(360, 640), "rgb"), Settings(0.1, ["car"])).detections
+    print(detector.backend.precision, found.scores[:12].sum())
 """
 
 
@@ -77,9 +78,10 @@ print(detector.backend.precision, len(found))
 def test_int8_passes_the_probe_and_finds_the_cars_without_vnni(shipped_model, variant):
     command = [sys.executable, "-c", INT8_CARS, shipped_model.with_stem(variant)]
     env = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
-    precision, cars = subprocess.check_output(command, env=env, text=True).split()
+    _, exact, precision, rounded = subprocess.check_output(command, env=env, text=True).split()
     assert precision == "int8"
-    assert 18 <= int(cars) <= 32
+    assert float(exact) > 4
+    assert float(rounded) == pytest.approx(float(exact), rel=0.08)
 
 
 @pytest.fixture

@@ -50,9 +50,24 @@ def test_pixels_are_scaled_before_they_are_split_into_planes(rewritten):
 
 
 def test_a_class_map_is_transposed_for_the_output_alone(rewritten):
-    stored, quicker = rewritten("uavdet-n")
+    stored, quicker = rewritten("sl-s")
     assert all(stored.follow(name, "ReduceMax", "Transpose") for name in stored.outputs[::3])
     assert all(quicker.follow(name, "ReduceMax", "Conv") for name in quicker.outputs[::3])
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_one_convolution_gives_a_levels_classes_and_boxes(rewritten, int8):
+    stored, quicker = rewritten("uavdet-n", int8)
+    assert len(quicker.outputs) == 2 * len(stored.outputs) // 3
+    for cells in quicker.outputs[1::2]:
+        conv = quicker.follow(cells, "Reshape", "Transpose", "Conv")[2]
+        assert len(quicker.constants[conv.input[1]]) == 16
+
+
+def test_the_finest_map_is_enlarged_as_bytes(rewritten):
+    _, quicker = rewritten("uavdet-n", int8=True)
+    steps = ("DequantizeLinear", "Resize", "QuantizeLinear")
+    assert sum(bool(quicker.follow(add.input[1], *steps)) for add in quicker.nodes("Add")) == 1
 
 
 def test_the_largest_map_is_never_whole(rewritten):
@@ -107,7 +122,7 @@ def test_a_yolo_head_has_no_box_convolution_on_its_finest_maps(rewritten, int8):
 def test_no_pair_of_int8_products_can_overflow_16_bits(rewritten):
     _, graph = rewritten("uavdet-n", int8=True)
     checked = 0
-    for conv in graph.nodes("Conv")[1:]:  # the stem's pixels have 7 bits instead
+    for conv in graph.nodes("Conv"):
         if steps := graph.follow(conv.input[1], "DequantizeLinear", "QuantizeLinear"):
             kernels, scales = (graph.constants[name] for name in steps[1].input[:2])
             if kernels.shape[1] > 1:

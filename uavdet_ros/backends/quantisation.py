@@ -61,9 +61,9 @@ def for_cpu(model: onnx.ModelProto, ranges: Mapping[str, float]) -> None:
     """Quantise in place, in a way that gives the same results on AVX2, VNNI and AMX.
 
     AVX2 adds pairs of products of bytes in 16 bits, which overflows unless one factor keeps to
-    7 bits. That is the kernel, except in the stem, where the pixels' last bit matters less.
-    Depthwise convolutions do not use that instruction. Those that read a sum of residuals are left
-    alone, as its range is wide and it is in floating point already; and so are the maps' own.
+    7 bits. That is the kernel. Depthwise convolutions do not use that instruction. Those that read
+    a sum of residuals are left alone, as its range is wide and it is in floating point already;
+    and so are the maps' own.
     """
     graph = model.graph
     quantiser, unsigned, stem = _Quantiser(graph, ranges), _never_negative(graph), _stem(graph)
@@ -77,10 +77,10 @@ def for_cpu(model: onnx.ModelProto, ranges: Mapping[str, float]) -> None:
         if depthwise and makers.get(node.input[0]) == "Add":
             continue
         if node.name in stem:
-            quantiser.insert(node, 0, 1 / 127, np.uint8)  # the pixels run from 0 to 1
+            quantiser.insert(node, 0, 1 / 255, np.uint8)  # the pixels' own bytes, so it is free
         elif makers.get(node.input[0]) != "DequantizeLinear":
             quantiser.activation(node, 0, np.uint8 if node.input[0] in unsigned else np.int8)
-        quantiser.kernels(node, steps=127 if depthwise or node.name in stem else 63)
+        quantiser.kernels(node, steps=127 if depthwise else 63)
     quantiser.finish()
 
 

@@ -91,7 +91,8 @@ class KnownBoxes:
                     gap = np.minimum(logits - penalty, logit(0.999)) - logit(min(score, 0.999))
                     alike |= np.abs(gap) <= tolerance
                 if len(cells := np.flatnonzero(alike)):
-                    xyxy, box = boxes_at(level, 0, cells, self.shape[0], head), known.xyxy[index]
+                    xyxy = boxes_at([(level, cells)], 0, self.shape[0], head)
+                    box = known.xyxy[index]
                     room_px = max(0.5, 0.02 * (box[2:] - box[:2]).max())
                     found[index] = np.abs(xyxy - box).max(axis=1).min() <= room_px
         if found.all():

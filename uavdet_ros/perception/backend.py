@@ -1,35 +1,47 @@
 """What the detector needs from an inference runtime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-BoxCodes = Callable[[NDArray[np.intp]], NDArray[np.float32]]
+
+class BoxCodes(Protocol):
+    """A function, so that a runtime can put off a costly box branch until it knows where."""
+
+    network_s: float  # spent in such a branch since the network ran
+
+    def __call__(self, cells: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Return (cells, channels), for cells counted row by row through all the images."""
+
+
+class BoxTable:
+    """Box codes that the network has computed for every cell, less `offset`."""
+
+    network_s = 0.0
+
+    def __init__(self, table: NDArray[np.float32], offset: float = 0.0) -> None:
+        self._table, self._offset = table, offset
+
+    def __call__(self, cells: NDArray[np.intp]) -> NDArray[np.float32]:
+        return self._table[cells] + self._offset
 
 
 class Level(NamedTuple):
     """The head's maps at one stride, for N images."""
 
     best: NDArray[np.float32]  # (N, H, W), each cell's highest logit
-    logits: NDArray[np.float32]  # (N, H, W, classes)
-    # Gives (cells, channels) for cells counted row by row through all the images. It is a
-    # function so that a runtime can put off a costly box branch until it knows where to run it.
-    # Such a function keeps the time that it has taken since the run in an attribute, `network_s`.
+    logits: NDArray[np.float32]  # (N, H, W, classes), perhaps a view of a wider array
     box_codes: BoxCodes
 
 
 def to_levels(outputs: Sequence[NDArray[np.float32]]) -> list[Level]:
     """Group a network's outputs, which are the best logits, logits and box codes of each level."""
     return [
-        Level(best, logits, _rows_of(codes.reshape(best.size, -1)))
+        Level(best, logits, BoxTable(codes.reshape(best.size, -1)))
         for best, logits, codes in zip(outputs[0::3], outputs[1::3], outputs[2::3], strict=True)
     ]
-
-
-def _rows_of(table: NDArray[np.float32]) -> BoxCodes:
-    return lambda cells: table.take(cells, axis=0)
 
 
 class Backend(Protocol):

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +22,6 @@ MAX_LOG_SIZE = 6
 
 _LOWEST_LOGIT = -80.0  # its exponential still fits in a float32
 _SCORE_ROUNDING = 1e-4
-# Steps in y and x to the eight neighbours. The first two rule most cells out, cheaply.
-_NEIGHBOURS = (
-    np.array([[0, 0], [-1, 1]])[..., None],
-    np.array([[-1, -1, -1, 1, 1, 1], [-1, 0, 1, -1, 0, 1]])[..., None],
-)
 
 
 @dataclass(frozen=True)
@@ -48,27 +45,33 @@ def decode(
 ) -> Detections:
     """Return one image's candidates from about `min_score` up, best first, in input pixels."""
     lowest = logit(min_score * (1 - _SCORE_ROUNDING))
-    cells, classes, logits = zip(
-        *(_passing(level, image, head, lowest) for level in levels), strict=True
-    )
-    joined = np.concatenate(logits)
-    chosen = np.arange(len(joined))
-    if len(joined) > MAX_CANDIDATES:
-        chosen = np.sort(joined.argpartition(-MAX_CANDIDATES)[-MAX_CANDIDATES:])
-        starts = np.cumsum([0, *map(len, cells)])
-        parts = np.split(chosen, chosen.searchsorted(starts[1:-1]))
-        cells = tuple(c[part - start] for c, part, start in zip(cells, parts, starts, strict=False))
-    xyxy = [
-        boxes_at(level, image, own, input_height, head)
-        for level, own in zip(levels, cells, strict=True)
-        if len(own)
+    # Each step of NumPy's has a fixed cost, so the levels' cells are numbered on and go together.
+    starts = [0, *accumulate(level.best[image].size for level in levels)]
+    parts = [
+        (passing[0] + start, *passing[1:])
+        for level, start in zip(levels, starts, strict=False)
+        if (passing := _passing(level, image, head, lowest))
     ]
-    if not xyxy:
+    if not parts:
         return Detections.empty()
-    order = np.argsort(-joined[chosen], kind="stable")
+    cells, classes, logits = map(np.concatenate, zip(*parts, strict=True))
+    _lower_runners_up(cells, logits, head.runner_up_penalty)
+    chosen = (logits >= lowest).nonzero()[0]
+    if not len(chosen):
+        return Detections.empty()
+    if len(chosen) > MAX_CANDIDATES:
+        chosen = np.sort(chosen[logits[chosen].argpartition(-MAX_CANDIDATES)[-MAX_CANDIDATES:]])
+    cells = cells[chosen]
+    ends = cells.searchsorted(starts).tolist()
+    places = [
+        (level, cells[first:last] - start)
+        for level, start, first, last in zip(levels, starts, ends, ends[1:], strict=False)
+        if first < last
+    ]
+    xyxy = boxes_at(places, image, input_height, head)
+    order = (-logits[chosen]).argsort(kind="stable")
     chosen = chosen[order]
-    scores = 1 / (1 + np.exp(-joined[chosen]))
-    return Detections(np.concatenate(xyxy)[order], scores, np.concatenate(classes)[chosen])
+    return Detections(xyxy[order], 1 / (1 + np.exp(-logits[chosen])), classes[chosen])
 
 
 def logit(score: float) -> float:
@@ -76,21 +79,24 @@ def logit(score: float) -> float:
 
 
 def boxes_at(
-    level: Level, image: int, cells: Indices, input_height: int, head: Head
+    places: Sequence[tuple[Level, Indices]], image: int, input_height: int, head: Head
 ) -> NDArray[np.float32]:
-    """Return the xyxy, in input pixels, that these cells of one image predict."""
-    _, height, width = level.best.shape
-    codes = level.box_codes(cells + image * height * width).T
-    y, x = np.divmod(cells, width)
+    """Return the xyxy, in input pixels, that these cells of each level of one image predict."""
+    parts = [level.box_codes(own + image * level.best[image].size) for level, own in places]
+    codes = np.concatenate(parts).T
+    shapes = np.array([level.best.shape[1:] for level, _ in places])
+    heights, widths = shapes.T.repeat([len(own) for _, own in places], axis=1)
+    y, x = np.divmod(np.concatenate([own for _, own in places]), widths)
     centres = np.array([x, y], np.float32) + 0.5
+    strides = input_height / heights.astype(np.float32)
     with np.errstate(invalid="ignore", over="ignore"):  # the detector drops what is not finite
         if head.box_code == "centre-size":
             centres += codes[:2]
             before = after = 2 * np.exp(np.minimum(codes[2:], MAX_LOG_SIZE))
         else:
-            distances = codes if len(codes) == 4 else _means(codes.reshape(4, -1, len(cells)))
+            distances = codes if len(codes) == 4 else _means(codes.reshape(4, -1, len(x)))
             before, after = distances[:2], distances[2:]
-        return (np.concatenate([centres - before, centres + after]) * (input_height / height)).T
+        return (np.concatenate([centres - before, centres + after]) * strides).T
 
 
 def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -101,27 +107,34 @@ def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray((weights * bins).sum(axis=1) / weights.sum(axis=1), np.float32)
 
 
-def _passing(
-    level: Level, image: int, head: Head, lowest: float
-) -> tuple[Indices, Indices, NDArray[np.float32]]:
-    """Return the cell, class and logit of each of a level's candidates, in the cells' order."""
+def _passing(level: Level, image: int, head: Head, lowest: float) -> list[NDArray[Any]]:
+    """Return the cell, class and logit of each of a level's candidates, if any, by their cells."""
+    cells = (level.best[image].ravel() >= lowest).nonzero()[0]
+    if not len(cells):
+        return []
     height, width, count = level.logits.shape[1:]
     table = level.logits[image].reshape(-1, count)
-    cells = np.flatnonzero(level.best[image] >= lowest)
-    rows, classes = np.divmod(np.flatnonzero(table.take(cells, axis=0) >= lowest), count)
-    cells = cells[rows]
-    logits = table.take(cells * count + classes)
-    for down, across in _NEIGHBOURS if head.peaks_only and len(cells) else ():
-        y, x = np.divmod(cells, width)
-        y = np.minimum(np.maximum(y + down, 0), height - 1)
-        x = np.minimum(np.maximum(x + across, 0), width - 1)
-        peaks = np.flatnonzero(logits >= table.take((y * width + x) * count + classes).max(axis=0))
-        cells, classes, logits = cells[peaks], classes[peaks], logits[peaks]
+    scores = table[cells]
+    passed = (scores.ravel() >= lowest).nonzero()[0]
+    rows, classes = np.divmod(passed, count)
+    found = [cells[rows], classes, scores.take(passed)]
+    if not head.peaks_only:
+        return found
+    y, x = np.divmod(found[0], width)
+    around = _beside(height, width).take(y, axis=1)[:, None] + _beside(width, 1).take(x, axis=1)
+    peaks = (found[2] >= table[around.reshape(9, -1), classes].max(axis=0)).nonzero()[0]
+    return [each[peaks] for each in found]
+
+
+@lru_cache(maxsize=64)
+def _beside(count: int, step: int) -> Indices:
+    """Return, for each row or column, where the one before it, itself and the next one start."""
+    return np.asarray(np.add.outer([-1, 0, 1], np.arange(count)).clip(0, count - 1) * step)
+
+
+def _lower_runners_up(cells: Indices, logits: NDArray[np.float32], penalty: float) -> None:
     is_first = np.ones(len(cells), bool)
     is_first[1:] = cells[1:] != cells[:-1]
     if not is_first.all():
-        best = np.maximum.reduceat(logits, np.flatnonzero(is_first))[is_first.cumsum() - 1]
-        logits[logits < best] -= head.runner_up_penalty
-        kept = np.flatnonzero(logits >= lowest)
-        cells, classes, logits = cells[kept], classes[kept], logits[kept]
-    return cells, classes, logits
+        best = np.maximum.reduceat(logits, is_first.nonzero()[0])[is_first.cumsum() - 1]
+        logits[logits < best] -= penalty

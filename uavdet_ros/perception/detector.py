@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral, Real
 from time import perf_counter
 from typing import NamedTuple
@@ -63,7 +64,7 @@ class Result(NamedTuple):
 
 
 class Inference(NamedTuple):
-    """What the network made of one frame's views: the whole of it, then any tiles."""
+    """What the network made of one frame's views: the whole of it, any tiles, any overview."""
 
     candidates: Detections  # in input pixels, view by view
     views: Indices  # each candidate's
@@ -73,7 +74,21 @@ class Inference(NamedTuple):
     prepare_ms: float
     network_ms: float
     decode_ms: float
-    overview: Inference | None = None  # its times are in the three above
+    has_overview: bool
+
+
+class _Layout(NamedTuple):
+    shape: InputShape
+    size: int  # the long side that each view is scaled to
+    rectangles: NDArray[np.int64]
+
+
+@lru_cache(maxsize=16)
+def _lay_out(
+    tiles: Tiles, width: int, height: int, reduction: int, input_size: int, stride_multiple: int
+) -> _Layout:
+    grid = tiles.lay_out(width, height, input_size)
+    return _Layout(grid.input_shape(stride_multiple), grid.size, grid.rectangles(reduction))
 
 
 class Detector:
@@ -119,8 +134,7 @@ class Detector:
 
     def input_shape(self, frame: Frame) -> InputShape:
         """Return what the backend is asked to take for this frame."""
-        grid = self.tiles.lay_out(frame.width, frame.height, self.input_size)
-        return grid.input_shape(self.info.stride_multiple)
+        return self._layout(frame).shape
 
     def detect(self, frame: Frame, settings: Settings = DEFAULT_SETTINGS) -> Result:
         return self.merge(self.infer(frame, self._threshold(settings)), settings)
@@ -128,42 +142,45 @@ class Detector:
     def infer(self, frame: Frame, min_score: float) -> Inference:
         """Run the network. What it finds can be merged at any threshold from `min_score` up."""
         started, network_s, decode_s = perf_counter(), 0.0, 0.0
-        grid = self.tiles.lay_out(frame.width, frame.height, self.input_size)
-        asked = grid.input_shape(self.info.stride_multiple)
-        images = self.backend.input_buffer(*asked)
-        rectangles = grid.rectangles(frame.reduction)
+        rectangles, (images, size) = self._layout(frame).rectangles, self._input(frame)
         views = cut(frame, rectangles)
-        size = grid.size if images.shape[1:3] == asked[:2] else None  # a fixed shape is filled
-        placements, parts, overview = [], [], None
+        placements, overview_place = [], []
+        parts: list[Detections] = []
+        overview_part: list[Detections] = []
         for first in range(0, len(views), len(images)):
             batch = views[first : first + len(images)]
             for view, image in zip(batch, images, strict=False):
                 # Beside tiles the whole frame answers only for large objects, which cannot flicker.
                 antialias = len(views) == 1 or view is not views[0]
                 placements.append(self._place(view, image, size, antialias))
+            runs = [(self.backend, images[: len(batch)], parts)]
             if self.overview and first == 0:
                 left, top, right, bottom = placements[0]
                 whole = Frame(images[0, top:bottom, left:right], "rgb")  # converted and scaled
-                overview = self.overview.infer(whole, min_score)._replace(rectangles=rectangles[:1])
-                network_s, decode_s = overview.network_ms / 1e3, overview.decode_ms / 1e3
+                small, small_size = self.overview._input(whole)
+                overview_place.append(self._place(whole, small[0], small_size, antialias=True))
+                runs.insert(0, (self.overview.backend, small[:1], overview_part))
+            # A network empties the caches, so decoding between two would take twice as long.
             prepared = perf_counter()
-            levels, ran = self.backend.run(), perf_counter()
-            for image in range(len(batch)):
-                parts.append(decode(levels, image, images.shape[1], self.info.head, min_score))
-            late_s = sum(getattr(level.box_codes, "network_s", 0.0) for level in levels)
+            maps, ran = [backend.run() for backend, _, _ in runs], perf_counter()
+            for levels, (_, inputs, found) in zip(maps, runs, strict=True):
+                for index, image in enumerate(inputs):
+                    found.append(decode(levels, index, len(image), self.info.head, min_score))
+            late_s = sum(level.box_codes.network_s for levels in maps for level in levels)
             network_s += ran - prepared + late_s
             decode_s += perf_counter() - ran - late_s
-        overflowed = (float(part.scores[-1]) for part in parts if len(part) == MAX_CANDIDATES)
+        overflowed = [float(part.scores[-1]) for part in parts if len(part) == MAX_CANDIDATES]
+        parts += overview_part
         return Inference(
             Detections.concatenate(parts),
-            np.arange(len(views)).repeat([len(part) for part in parts]),
-            rectangles,
-            np.array(placements),
+            np.arange(len(parts)).repeat([len(part) for part in parts]),
+            np.concatenate([rectangles, rectangles[: len(overview_part)]]),
+            np.array(placements + overview_place),
             max(overflowed, default=-1.0),
             prepare_ms=(perf_counter() - started - network_s - decode_s) * 1e3,
             network_ms=network_s * 1e3,
             decode_ms=decode_s * 1e3,
-            overview=overview,
+            has_overview=bool(overview_part),
         )
 
     def merge(self, inference: Inference, settings: Settings = DEFAULT_SETTINGS) -> Result:
@@ -171,12 +188,16 @@ class Detector:
         started, chosen = perf_counter(), self.info.class_numbers(settings.classes)
         threshold, max_boxes = self._threshold(settings), settings.max_boxes or self.max_boxes
         found, views = self._boxes_by_view(inference, threshold)
-        if len(inference.rectangles) > 1:
-            found = join_views(found, views, inference.rectangles, inference.placements)
-        if inference.overview:
-            large, _ = self._boxes_by_view(inference.overview, threshold)
-            left, _, right, _ = inference.placements[0]
-            found = join_overview(found, large, inference.rectangles[0, 2] / (right - left))
+        count = len(inference.rectangles) - inference.has_overview
+        rectangles, placements = inference.rectangles[:count], inference.placements[:count]
+        split = int(views.searchsorted(count))
+        found, large = (found[:split], found[split:]) if split < len(found) else (found, None)
+        if count > 1:
+            found = join_views(found, views[:split], rectangles, placements)
+        if inference.has_overview:
+            left, _, right, _ = placements[0]
+            input_px = rectangles[0, 2] / (right - left)
+            found = join_overview(found, large or Detections.empty(), input_px)
         if len(found) and found.scores[-1] < threshold:  # joining lowers some scores
             found = found[found.scores >= threshold]
         if settings.classes:
@@ -197,6 +218,16 @@ class Detector:
     def _threshold(self, settings: Settings) -> float:
         given = settings.score_threshold
         return float(np.float32(self.info.score_threshold if given is None else given))
+
+    def _layout(self, frame: Frame) -> _Layout:
+        size = frame.width, frame.height, frame.reduction
+        return _lay_out(self.tiles, *size, self.input_size, self.info.stride_multiple)
+
+    def _input(self, frame: Frame) -> tuple[NDArray[np.uint8], int | None]:
+        """Return the backend's buffer, and each view's long side; None if it is to fill that."""
+        asked, size, _ = self._layout(frame)
+        images = self.backend.input_buffer(*asked)
+        return images, size if images.shape[1:3] == asked[:2] else None
 
     def _place(
         self, view: Frame, image: NDArray[np.uint8], size: int | None, antialias: bool

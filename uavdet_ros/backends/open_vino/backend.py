@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from uavdet_ros.backends.cpu import CpuBackend, Network
 from uavdet_ros.backends.onnx_runtime import with_shape
 from uavdet_ros.backends.open_vino.graph import Graph
-from uavdet_ros.backends.open_vino.joins import join_as_bytes
+from uavdet_ros.backends.open_vino.heads import levels_of, rewrite_heads
+from uavdet_ros.backends.open_vino.joins import enlarge_as_bytes, join_as_bytes
 from uavdet_ros.backends.open_vino.layers import (
-    best_before_transposing,
     convolve_before_enlarging,
     keep_pixels_interleaved,
     stem_in_bands,
 )
 from uavdet_ros.backends.open_vino.patches import BoxBranch, detach_box_branches
 from uavdet_ros.backends.quantisation import for_cpu
-from uavdet_ros.perception.backend import Level, to_levels
+from uavdet_ros.perception.backend import Level
 
 CONFIG = {
     "PERFORMANCE_HINT": "LATENCY",
@@ -59,17 +59,28 @@ def quicker_graphs(
     """
     graph = Graph(stored)
     branches = detach_box_branches(graph)
-    best_before_transposing(graph)
+    rewrite_heads(graph)
     if ranges is None:
         stem_in_bands(graph)
         keep_pixels_interleaved(graph)
         convolve_before_enlarging(graph)
         return {"network": graph.to_model(), **branches}
     keep_pixels_interleaved(graph)
+    enlarge_as_bytes(graph, ranges)
     join_as_bytes(graph, ranges)
     network = graph.to_model()
     for_cpu(network, ranges)
     return {"network": network, **branches}
+
+
+def _compiled(graph: onnx.ModelProto, config: dict[str, Any]) -> Any:
+    core = shared_core()
+    model = core.read_model(graph.SerializeToString())
+    # Without "snippets", a residual's sum is part of its convolution and not a pass of its own.
+    # The setting is not a documented one, so another version may refuse it.
+    with suppress(RuntimeError):
+        return core.compile_model(model, "CPU", {**config, "SNIPPETS_MODE": "DISABLE"})
+    return core.compile_model(model, "CPU", config)
 
 
 class OpenVinoBackend(CpuBackend):
@@ -96,7 +107,7 @@ class OpenVinoBackend(CpuBackend):
 
         request = requests.pop("network")
         outputs = bind(request, images)
-        levels = to_levels(outputs)
+        levels = levels_of(outputs, len(self.model.info.class_names))
         branches = []
         for number, own in requests.items():
             features = outputs[3 * int(number) + 2]
@@ -125,10 +136,7 @@ class OpenVinoBackend(CpuBackend):
                 }
         ranges = self.model.info.int8_ranges if precision == "int8" else None
         graphs = quicker_graphs(with_shape(self.model.graph, *images.shape[1:3]), ranges)
-        parts = {
-            name: core.compile_model(core.read_model(graph.SerializeToString()), "CPU", config)
-            for name, graph in graphs.items()
-        }
+        parts = {name: _compiled(graph, config) for name, graph in graphs.items()}
         with suppress(RuntimeError), io.BytesIO() as file:
             with ZipFile(file, "w") as blobs:
                 for name, part in parts.items():

@@ -64,6 +64,24 @@ def join_as_bytes(graph: Graph, ranges: Mapping[str, float]) -> None:
             node.input[index] = graph.add("DequantizeLinear", stored, steps.max(), _ZERO)
 
 
+def enlarge_as_bytes(graph: Graph, ranges: Mapping[str, float]) -> None:
+    """Quantise an enlarged map that is added to another, if one convolution alone reads the sum.
+
+    The other map's convolution then adds it and writes bytes, with no map in floating point.
+    """
+    readers = graph.readers()
+    for conv in graph.nodes("Conv"):
+        steps = graph.follow(conv.input[0], "Relu", "Add")
+        if not (steps and readers[conv.input[0]] == 1 and steps[1].name in ranges):
+            continue
+        total = steps[1]
+        if (resize := graph.maker(total.input[1], "Resize")) and _carried(resize):
+            step = np.float32(max(ranges[total.name], 1e-3) / _STEPS), np.int8(0)
+            small = graph.add("QuantizeLinear", resize.input[0], *step)
+            large = graph.copy(resize, small, *resize.input[1:])
+            total.input[1] = graph.add("DequantizeLinear", large, *step)
+
+
 def _carried(node: NodeProto) -> list[str]:
     """Return the maps whose channels a node passes on in order, with no new value among them."""
     if node.op_type == "Concat" and attribute(node, "axis") == 1:

@@ -110,17 +110,3 @@ def _repetition(graph: Graph, name: str) -> NodeProto | None:
     scales = graph.constants.get(resize.input[-1])
     doubles = scales is not None and scales.dtype.kind == "f" and scales.tolist() == [1, 1, 2, 2]
     return resize if doubles else None
-
-
-def best_before_transposing(graph: Graph) -> None:
-    """Take each cell's best score from the class map as it is computed.
-
-    OpenVINO keeps channels last, so the map's transposition is free if nothing else reads it.
-    """
-    for name in graph.outputs[0::3]:
-        highest, transpose = graph.follow(name, "ReduceMax", "Transpose")
-        highest.input[0] = transpose.input[0]
-        if highest.input[1:]:
-            highest.input[1] = graph.constant([1])
-        else:
-            next(each for each in highest.attribute if each.name == "axes").ints[:] = [1]
