@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from common import HERE, argument_parser, save
 
-BENCHMARKS = ("latency", "host_path", "interfaces", "footage")
+BENCHMARKS = ("latency", "host_path", "interfaces", "footage", "scale")
 
 
 def main() -> None:

@@ -109,8 +109,8 @@ def network_ms(frames: list[Frame], tiles: str) -> float:
     return fmean(times_ms)
 
 
-def run(command: str, tiles: str, source: Path) -> tuple[float, float]:
-    """Return the command's seconds, and its peak memory in MB."""
+def run(command: str, tiles: str, source: Path) -> tuple[float, float, float]:
+    """Return the command's seconds, its processor seconds, and its peak memory in MB."""
     with TemporaryDirectory() as out:
         own = {"detect": ["--json", f"{out}/boxes.jsonl"], "survey": ["--out", out, "--hfov", "90"]}
         words = ["uavdet", command, source, "--tiles", tiles, *own[command]]
@@ -120,7 +120,8 @@ def run(command: str, tiles: str, source: Path) -> tuple[float, float]:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(said.decode())
-        return perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+        busy_s = usage.ru_utime + usage.ru_stime
+        return perf_counter() - started, busy_s, usage.ru_maxrss * 1024 / 1e6
 
 
 def measure(kind: Kind, times: int, source: str | None) -> dict[str, dict[str, float]]:
@@ -131,12 +132,14 @@ def measure(kind: Kind, times: int, source: str | None) -> dict[str, dict[str, f
         sources = kind.write(frames, few, Path(short)), kind.write(frames, many, Path(long))
         for command in ("detect", "survey"):
             alone_ms = network_ms(frames, kind.tiles)
-            (short_s, _), (long_s, peak_mb) = map(partial(run, command, kind.tiles), sources)
+            runs = map(partial(run, command, kind.tiles), sources)
+            (short_s, short_busy_s, _), (long_s, long_busy_s, peak_mb) = runs
             frame_ms = (long_s - short_s) / (many - few) * 1e3
             rows[command] = {
                 "frame_ms": frame_ms,
                 "network_ms": alone_ms,
                 "percent": 100 * alone_ms / frame_ms,
+                "processor_ms": (long_busy_s - short_busy_s) / (many - few) * 1e3,
                 "short_run_s": short_s,
                 "peak_mb": peak_mb,
             }
