@@ -108,4 +108,4 @@ def test_workers_take_a_few_frames_ahead_and_end_when_closed():
     results = computed(source, [number_of, number_of])
     next(results)
     results.close()
-    assert source.read <= 5 and set(threading.enumerate()) <= threads
+    assert source.read <= 4 and set(threading.enumerate()) <= threads

@@ -78,7 +78,7 @@ def computed(
     threads = ThreadPoolExecutor(len(workers), "compute")
     begun = ((each, threads.submit(compute, each.frame)) for each in frames)
     try:
-        with closing(read_ahead(begun, ahead=_FRAMES_AHEAD + len(workers) - 1)) as in_turn:
+        with closing(read_ahead(begun, ahead=len(workers) + 1)) as in_turn:
             for each, result in in_turn:
                 yield each, result.result()
     finally:

@@ -9,12 +9,13 @@ from dataclasses import replace
 from uavdet_ros.errors import UavdetError
 from uavdet_ros.objects.crops import Cutter, bgr_of
 from uavdet_ros.objects.record import FoundObject, Sighting
-from uavdet_ros.objects.review.images import MAX_FRAMES, Reduced, frame_bytes, reduced
+from uavdet_ros.objects.review.images import MAX_FRAMES, MAX_SIDE_PX, Reduced, frame_bytes, reduced
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.survey.footage import Footage, Shot
 from uavdet_ros.survey.journal import Image, Journal
 
 _HELD_BYTES, _HELD_FRAMES = 80_000_000, 40
+_VIDEO_SIDE_PX = 1400
 _AMPLE_BYTES = 1_000_000  # for any frame's copy
 _TOO_SMALL = 0.5  # of its share of the page, under which a frame's copy is made again
 
@@ -120,13 +121,16 @@ class Pictures:
     ) -> None:
         uncut, needs_frame = self._uncut(sightings), self._lacks(where, most_bytes)
         frame_key = self._frame_key(where)
+        side_px = MAX_SIDE_PX if self._footage[where[0]].is_stills else _VIDEO_SIDE_PX
         facts = {"size": (frame.width, frame.height), "most_bytes": most_bytes}
 
         def encode() -> list[Image]:
             bgr = bgr_of(frame)
             cut = Cutter(Frame(bgr)).cut
-            crops: list[Image] = [(key, *cut(each.xyxy)) for key, each in uncut.items()]
-            return [*crops, (frame_key, reduced(bgr, most_bytes), facts)] if needs_frame else crops
+            images: list[Image] = [(key, *cut(each.xyxy)) for key, each in uncut.items()]
+            if needs_frame:
+                images.append((frame_key, reduced(bgr, most_bytes, side_px), facts))
+            return images
 
         if uncut or needs_frame:
             self._encoding.append(self._encoder.submit(encode))

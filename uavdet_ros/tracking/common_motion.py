@@ -152,7 +152,8 @@ class _Problem:
         """Return the fit, unless it is poor and a shift of any size does far better."""
         if fit.support >= _GOOD_SUPPORT * min(len(self._points), len(self._centres)):
             return fit
-        offered, votes = self._votes
+        offered = self._shifts[2]
+        votes = self._votes(offered)
         # Rows of parked cars agree with a shift of one car almost as well.
         shift = offered[(votes - 0.3 * np.log1p(np.hypot(*offered.T))).argmax()]
         jolt = self.refine(shift, shift_var)
@@ -166,13 +167,17 @@ class _Problem:
         side_px = np.exp(np.median(self._log_size.min(axis=1)))
         if _RIVAL_REACH**2 * shift_var < (side_px / 2) ** 2:
             return []
-        (offered, votes), rivals = self._votes, list[Floats]()
+        offered, rivals = self._shifts[2], list[Floats]()
         deviations = (offered**2).sum(axis=1) / shift_var
-        is_left = deviations < _RIVAL_REACH**2
+        in_reach = deviations < _RIVAL_REACH**2
+        offered, deviations = offered[in_reach], deviations[in_reach]
+        votes, is_left = self._votes(offered), np.ones(len(offered), bool)
         while is_left.any() and len(rivals) < _RIVALS:
             rivals.append(offered[np.where(is_left, votes - deviations / 8, -np.inf).argmax()])
             is_left &= np.hypot(*(offered - rivals[-1]).T) > side_px / 2
-        return rivals
+        # With many tracks, a start so near to none would end in the same fit.
+        least_px = side_px / 4 if len(self._points) >= _VOTERS else 0
+        return [shift for shift in rivals if np.hypot(*shift) >= least_px]
 
     def log_odds(self, fit: _Fit, shift_var: float, extent: Floats, travel: Floats) -> float:
         """Shifted by one car, a row fits as well, but for a car that is left over at its end."""
@@ -183,17 +188,21 @@ class _Problem:
         return float(_UNEXPLAINED * (2 * fit.support - in_both) - surprise)
 
     @cached_property
-    def _votes(self) -> tuple[Floats, Floats]:
-        """Shifts that take some track to some box, and about how many tracks agree with each."""
+    def _shifts(self) -> tuple[Floats, Floats, Floats]:
+        """From each voter to its nearest boxes; how alike those are; and the likely shifts."""
         points = self._points[:_VOTERS]
         count = min(_VOTES_EACH, len(self._centres))
         near = self._tree.query(points, count)[1].reshape(len(points), count)
         shifts = self._centres[near] - points[:, None]
         alike = _likeness(self._log_size[:_VOTERS, None], self._box_log_size[near])
-        offered = shifts[alike >= min(0.5, alike.max())]
+        return shifts, alike, shifts[alike >= min(0.5, alike.max())]
+
+    def _votes(self, offered: Floats) -> Floats:
+        """Return about how many tracks agree with each shift."""
+        shifts, alike, _ = self._shifts
         x, y = (shifts[..., axis] - offered[:, axis, None, None] for axis in (0, 1))
         agreement = alike / (1 + (x * x + y * y) / self._still_var[:_VOTERS, None])
-        return offered, agreement.max(axis=2).sum(axis=1)
+        return np.asarray(agreement.max(axis=2).sum(axis=1))
 
 
 def _likeness(log_size: Floats, other: Floats) -> Floats:

@@ -18,11 +18,11 @@ from uavdet_ros.perception.pixels import resize
 _FRAMES_BYTES = 16_000_000
 _CROPS_BYTES = 16_000_000
 MAX_FRAMES = 800
-_MAX_SIDE_PX = 2048
+MAX_SIDE_PX = 2048
 _LEAST_SIDE_PX = 32
 _LEAST_CROP_BYTES = 1500
 _QUALITY = 70
-_OWN_TABLES_BYTES = 10_000  # below this, Huffman tables of its own are worth thrice the time
+_SMALL_BYTES = 10_000  # below this, Huffman tables of its own are worth three times the work
 
 
 class Reduced(NamedTuple):
@@ -64,13 +64,13 @@ def crops(ranked: Sequence[Sighting]) -> list[str | None]:
     return _fitted([each.crop or b"" for each in ranked], _CROPS_BYTES, _LEAST_CROP_BYTES)
 
 
-def reduced(bgr: NDArray[np.uint8], most_bytes: int) -> bytes:
-    """Return a JPEG about as large as fits."""
+def reduced(bgr: NDArray[np.uint8], most_bytes: int, side_px: int = MAX_SIDE_PX) -> bytes:
+    """Return about the largest JPEG that fits. It shrinks to `side_px` by a whole factor."""
     height, width = bgr.shape[:2]
     long_px = max(width, height)
-    # A crowded scene at this quality takes about a byte for six pixels.
-    scale = min(1, _MAX_SIDE_PX / long_px, math.sqrt(6 * most_bytes / (width * height)))
-    is_small = most_bytes < _OWN_TABLES_BYTES
+    is_small = most_bytes < _SMALL_BYTES
+    pixels = most_bytes * (3.3 if is_small else 5.5)  # what usually fits, even of a crowded scene
+    scale = min(1 / math.ceil(long_px / side_px), math.sqrt(pixels / (width * height)))
     encoding = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, int(is_small)]
     while True:
         small = resize(bgr, scaled_shape(width, height, scale), antialias=True)
