@@ -179,7 +179,7 @@ _OBJECTS = by_name(
         bool,
         False,
         "Save the objects separately from those of real flights, and send them marked TEST. "
-        "Playing a file or using simulated time turns this on.",
+        "Playing a file or a bag, or using simulated time, turns this on.",
     ),
 )
 # A parameter file is for the real aircraft, so a rehearsal takes these only as arguments.
