@@ -37,9 +37,7 @@ def survey(
     choice: "Choice",
     sources: Annotated[
         list[str],
-        Argument(
-            metavar="SOURCE...", help="Read these images, videos or bags, or folders of them."
-        ),
+        Argument(metavar="SOURCE", help="Read these images, videos or bags, or folders of them."),
     ],
     out: Annotated[Path, Option(help="Write the results to this folder.", metavar="DIR")],
     classes: Annotated[

@@ -243,8 +243,7 @@ class Survey:
         if moved := set_aside(self._out, self._digests):
             self._say(
                 "Moved the results that were edited, or that came from other sources or options, "
-                "to "
-                f"{moved[0].parent}: {', '.join(path.name for path in moved)}"
+                f"to {moved[0].parent}: {', '.join(path.name for path in moved)}"
             )
         try:
             write_results(self._out, objects, flights, self._pictures.frame_of, notes)

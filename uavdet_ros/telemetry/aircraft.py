@@ -149,8 +149,7 @@ class Aircraft:
         if self._mount and not (self._is_aimed or self._uses_gimbal):
             self.doubts.append(
                 "no gimbal reports its attitude and camera_mount's angles are 0, so the camera is "
-                "taken to look "
-                "straight ahead; give a pitch of 0.1 if it does"
+                "taken to look straight ahead; give a pitch of 0.1 if it does"
             )
         self.doubts += filter(None, (self._axes.correction, self._beam_doubt))
         return PoseRecord(camera, fix, take_off, rangefinder.point, rangefinder.sigma_m)

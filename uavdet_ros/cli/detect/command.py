@@ -28,7 +28,7 @@ def detect(
     sources: Annotated[
         list[str],
         Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="Read these images, folders, videos or bags, or a camera's device, URL or SDP "
             "file.",
         ),

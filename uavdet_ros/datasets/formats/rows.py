@@ -220,8 +220,8 @@ def size_fault(stated: Sequence[Any], size: tuple[int, int]) -> str | None:
         return f"{fault}; give the image that was labelled"
     return (
         f"{fault}, as before an EXIF rotation, so the orientation of its boxes is unknown; "
-        "remove the "
-        "Orientation tag if they fit the image as stored, or else correct the size in the labels"
+        "remove the Orientation tag if they fit the image as stored, "
+        "or else correct the size in the labels"
     )
 
 

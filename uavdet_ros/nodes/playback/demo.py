@@ -33,8 +33,8 @@ from uavdet_ros.wire.header import read_header
 _STILLS_RATE_HZ = 25.0
 _PROGRESS_S = 2.0
 _SOURCE_HELP = (
-    "a video, an image folder, a bag, a camera device or a stream URL "
-    "(default: a simulated flight that comes with the package)"
+    "Play this video, image folder, bag, camera device or stream URL. "
+    "The default is a simulated flight that comes with the package."
 )
 
 

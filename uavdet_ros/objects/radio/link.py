@@ -47,8 +47,8 @@ def parse_url(url: str) -> Address:
         )
     raise UavdetError(
         "cot_url is not udp://HOST:PORT or tcp://HOST:PORT; "
-        "write it in that form, with a name or an IPv4 "
-        "address without leading zeros, a port from 1 to 65535, and nothing else"
+        "write it in that form, with a name or an IPv4 address without leading zeros, "
+        "a port from 1 to 65535, and nothing else"
     )
 
 
