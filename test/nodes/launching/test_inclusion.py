@@ -64,7 +64,10 @@ def test_inherited_values_are_logged_and_a_dead_node_returns_in_its_scope(ros, s
 
 
 def test_a_bad_argument_starts_nothing_and_stops_nothing(ros):
-    launch, bridge = start_parent(ros, source="rtsp://a:hunter2@127.0.0.1:9", max_boxes="many")
+    launch, bridge = start_parent(
+        ros, source="rtsp://a:hunter2@127.0.0.1:9", max_boxes="many", clases="car"
+    )
+    assert "did you mean classes?" in launch.wait_for("ignores clases")
     assert "max_boxes is 'many'" in launch.wait_for("starts nothing")
     assert launch.children() == [bridge] and "hunter2" not in launch.output
     assert_parent_is_unharmed(ros, launch, bridge)

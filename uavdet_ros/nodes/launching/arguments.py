@@ -19,7 +19,7 @@ from uavdet_ros.nodes.common.topics import NAMESPACE
 from uavdet_ros.nodes.launching.nodes import PACKAGE, Nodes
 from uavdet_ros.nodes.launching.output import write_in_background
 from uavdet_ros.nodes.launching.supervisor import Supervisor
-from uavdet_ros.nodes.params.declaration import Declared, shown, unknown_name
+from uavdet_ros.nodes.params.declaration import Declared, nearest, shown, unknown_name
 
 _ARGUMENTS_OF_LAUNCH = re.compile("launch-prefix(-filter)?|emulate_tty|sig(term|kill)_timeout")
 
@@ -84,6 +84,9 @@ def _log_what_reaches_us(
 ) -> None:
     """launch keeps an include's arguments and its parent's in one table, so all are named."""
     texts = context.launch_configurations
+    for name in texts.keys() - declarations.keys():  # it may be the parent's own, so it may stay
+        if (meant := nearest(name, declarations)) and meant not in texts:
+            get_logger("uavdet").warning(f"{file_name} ignores {name}; did you mean {meant}?")
     values = [f"{name}:={shown(texts[name])}" for name in declarations if texts.get(name)]
     for each in texts.get("global_params", ()):
         if isinstance(each, tuple):
