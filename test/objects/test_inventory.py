@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from ground_scenes import camera, geodetic
+from ground_scenes import PERSON, camera, geodetic
 from made_up_flights import FIX, Flight, car_park, on_the_ground
 
 from uavdet_ros.errors import UavdetError
@@ -139,3 +139,34 @@ def test_a_missing_or_cut_file_and_an_unwritable_folder_give_a_clear_error(saved
             Inventory.load(each)
     with pytest.raises(UavdetError, match="cannot save"):
         flight.inventory.save(path / "objects.db")
+
+
+@pytest.mark.parametrize(("others", "within_frames"), [(5, 3), (120, 15)])
+@pytest.mark.parametrize("finishes", [False, True])
+def test_a_newcomer_is_listed_soon_or_when_the_flight_ends(others, within_frames, finishes):
+    flight, crowd = Flight(jitter=0), car_park(1, 12, corner=(0, -14))
+    flight.shape, flight.classes, flight.score = PERSON, (2,), 0.99
+    crowd = np.vstack([crowd + np.array((2 * n - 12, 0, 0)) for n in range(10)])[:others]
+    for _ in range(17):
+        flight.film(camera(90), crowd, 1 / 30)
+    for _ in range(2 if finishes else 2 + within_frames):
+        flight.film(camera(90), [*crowd, (11, 0, 0)], 1 / 30)
+    if finishes:
+        flight.inventory.finish()
+    assert len(flight.inventory.objects()) == others + 1
+
+
+def test_the_best_sightings_keep_up_and_each_is_known_from_its_own_frame_on():
+    flight, mirror, known = Flight(found=0.6), {}, set()
+    for index in range(60):
+        flight.score = 0.3 + index / 100
+        flight.film(camera(90, (index - 30, 0, 40)), ROW, 0.1)
+        changed, waiting = flight.inventory.best_sightings()
+        mirror |= changed
+        known |= {
+            each for each in (*mirror.values(), *waiting) if each and each.frame_number == index
+        }
+        listed = {each.id: each.best for each in flight.inventory.objects()}
+        assert {id_: each for id_, each in mirror.items() if each} == listed
+        assert set(listed.values()) <= known
+    assert len(listed) == len(ROW)

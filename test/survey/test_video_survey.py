@@ -1,3 +1,4 @@
+import base64
 import os
 import signal
 import subprocess
@@ -8,8 +9,13 @@ import pytest
 from ground_scenes import geodetic
 from made_up_videos import write_video
 from marked_ground import HFOV_DEG, MARKS, photograph, sideways_flight, view_from
+from review_pages import data_of
 from tagged_footage import write_subtitles
 
+from uavdet_ros.objects.review import images
+from uavdet_ros.perception.frame import decode_image
+from uavdet_ros.survey import pictures
+from uavdet_ros.survey.footage import Recording
 from uavdet_ros.survey.run import Survey
 
 FLIGHT = sideways_flight()
@@ -27,9 +33,9 @@ main()
 
 @pytest.fixture(scope="module")
 def filmed(tmp_path_factory):
-    images = [photograph(view_from(*each)) for each in FLIGHT]
+    frames = [photograph(view_from(*each)) for each in FLIGHT]
     how = {"source": "rgb24", "options": {"g": "10", "preset": "veryfast", "crf": "18"}}
-    return write_video(tmp_path_factory.mktemp("video") / "a.mp4", images, **how)
+    return write_video(tmp_path_factory.mktemp("video") / "a.mp4", frames, **how)
 
 
 @pytest.fixture
@@ -143,3 +149,19 @@ def test_a_killed_survey_loses_no_frame(survey, arguments, video, tmp_path):
     assert "46 of them from an earlier run" in resumed.stdout
     assert resumed.has_each_mark_once(within_m=1.5)
     assert (resumed.out / "review.html").read_text().count("/9j/") > len(MARKS)
+
+
+def test_a_video_is_read_once_however_few_frames_are_held(survey, video, monkeypatch):
+    monkeypatch.setattr(pictures, "_HELD_FRAMES", 1)
+    monkeypatch.setattr(Recording, "again", None)
+    page = data_of(survey(subtitle(video, gimbal=True)).out / "review.html")
+    assert len(page["objects"]) == len(MARKS) and all(each["crop"] for each in page["objects"])
+    assert all(each["image"] for each in page["frames"])
+
+
+def test_a_frame_that_was_reduced_for_a_fuller_page_is_made_again(survey, video, monkeypatch):
+    monkeypatch.setattr(images, "_FRAMES_BYTES", 60_000)
+    monkeypatch.setattr(pictures, "_HELD_FRAMES", 1)  # so the first frames stand for the rest
+    frames = data_of(survey(subtitle(video, gimbal=True)).out / "review.html")["frames"]
+    widths = [decode_image(base64.b64decode(each["image"])).width for each in frames]
+    assert min(widths) > 0.7 * max(widths)

@@ -10,6 +10,11 @@ from uavdet_ros.perception.frame import Frame
 
 Warn = Callable[[str], None]
 log_warning: Warn = logging.getLogger("uavdet").warning
+IsWanted = Callable[[int], bool]  # is asked once about each frame in turn, by its stamp
+
+
+def every(_stamp_ns: int) -> bool:
+    return True
 
 
 class SourceFrame(NamedTuple):
@@ -45,20 +50,17 @@ class Source(ABC):
         self._last_fault = "it is empty; give another source"
 
     def __iter__(self) -> Iterator[SourceFrame]:
-        empty, self.bad_frames = True, 0
-        for frame in self._frames():
-            empty = False
-            yield frame
-        if empty:
-            raise UavdetError(f"{self.name} has no frame that can be read: {self._last_fault}")
+        self.bad_frames = 0
+        yield from self._at_least_one(self._frames())
 
-    def frames_from(self, position: int) -> Iterator[SourceFrame]:
+    def frames_from(self, position: int, is_wanted: IsWanted = every) -> Iterator[SourceFrame]:
         """The frames from this position on, as iterating gives them. Bad frames have positions too.
 
-        A video decodes only the last few key frames' worth of what comes before.
+        A video decodes only the last few key frames' worth of what comes before, and converts
+        only the frames that are wanted.
         """
         for good, frame in enumerate(self):
-            if good + self.bad_frames >= position:
+            if good + self.bad_frames >= position and is_wanted(frame.stamp_ns or 0):
                 yield frame
 
     def survey(self) -> list[FrameFacts]:
@@ -77,6 +79,14 @@ class Source(ABC):
 
     @abstractmethod
     def _frames(self) -> Iterator[SourceFrame]: ...
+
+    def _at_least_one(self, frames: Iterator[SourceFrame]) -> Iterator[SourceFrame]:
+        empty = True
+        for frame in frames:
+            empty = False
+            yield frame
+        if empty:
+            raise UavdetError(f"{self.name} has no frame that can be read: {self._last_fault}")
 
     def _skip(self, name: str, why: object) -> None:
         self.bad_frames += 1

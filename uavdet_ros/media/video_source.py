@@ -10,7 +10,7 @@ import av
 import av.container
 import av.format
 
-from uavdet_ros.media.source import Source, SourceFrame, Warn
+from uavdet_ros.media.source import IsWanted, Source, SourceFrame, Warn, every
 from uavdet_ros.media.video import packets
 from uavdet_ros.media.video.container import is_cut_off, open_video
 from uavdet_ros.media.video.images import Converter, deinterlaced, is_mirrored
@@ -35,11 +35,11 @@ class VideoSource(Source):
         self.count = stream.frames or None
         check_size(stream.codec_context.width or 1, stream.codec_context.height or 1)
 
-    def frames_from(self, position: int) -> Iterator[SourceFrame]:
-        self.bad_frames = 0
-        return self._frames(position) if position else iter(self)
+    def frames_from(self, position: int, is_wanted: IsWanted = every) -> Iterator[SourceFrame]:
+        self.bad_frames, frames = 0, self._frames(position, is_wanted)
+        return frames if position else self._at_least_one(frames)
 
-    def _frames(self, start: int = 0) -> Iterator[SourceFrame]:
+    def _frames(self, start: int = 0, is_wanted: IsWanted = every) -> Iterator[SourceFrame]:
         opened, self._unread = self._unread or open_video(self.name, self._address), None
         container, stream = opened
         stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
@@ -47,7 +47,7 @@ class VideoSource(Source):
         with container:
             for (index, stamp_ns), image in deinterlaced(self._timed(container, stream, start)):
                 converter = converter or Converter(image.rotation, is_mirrored(image), aspect)
-                if index >= start:
+                if index >= start and is_wanted(stamp_ns):
                     yield SourceFrame(f"{self.name}#{index}", converter.frame(image), stamp_ns)
 
     def _timed(

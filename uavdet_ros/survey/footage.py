@@ -1,7 +1,7 @@
 """One source of a survey. Its frames come from the journal as far as that goes, then from disk."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +14,7 @@ from uavdet_ros.errors import UavdetError
 from uavdet_ros.media.bags.paths import bag_files
 from uavdet_ros.media.listing import Listed
 from uavdet_ros.media.read_ahead import computed
-from uavdet_ros.media.source import Source, SourceFrame, Warn
+from uavdet_ros.media.source import IsWanted, Source, SourceFrame, Warn
 from uavdet_ros.media.sources import ImageSource
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.survey.journal import Entry, Journal, identity, key_of
@@ -188,8 +188,8 @@ class Recording(Footage):
                 self._warn(text)
 
         source, saved = self.open(take_fault), len(faults)
-        rest = source.frames_from(last.number + 1 if last else 0)
-        rest = _thinned(rest, task.rate_hz, last.stamp_ns if last else None)
+        is_wanted = _thinning(task.rate_hz, last.stamp_ns if last else None)
+        rest = source.frames_from(last.number + 1 if last else 0, is_wanted)
         with closing(computed(rest, task.workers())) as results:
             for each, data in results:
                 size = each.frame.width, each.frame.height
@@ -229,19 +229,20 @@ def _if_any(images: ImageSource) -> Iterator[SourceFrame]:
         yield from images
 
 
-def _thinned(
-    frames: Iterable[SourceFrame], rate_hz: float | None, last_ns: int | None
-) -> Iterator[SourceFrame]:
-    """Yield the first frame of each period. Stamps are rounded, so periods begin a little early."""
+def _thinning(rate_hz: float | None, last_ns: int | None) -> IsWanted:
+    """Want the first frame of each period. Stamps are rounded, so periods begin a little early."""
 
     def period(stamp_ns: int) -> int:
         return int((stamp_ns + 1_000_000) * (rate_hz or 0) // 10**9)
 
-    for each in frames:
-        stamp_ns = each.stamp_ns or 0
-        if not (rate_hz and stamp_ns) or last_ns is None or period(stamp_ns) != period(last_ns):
-            last_ns = stamp_ns
-            yield each
+    def is_wanted(stamp_ns: int) -> bool:
+        nonlocal last_ns
+        if rate_hz and stamp_ns and last_ns is not None and period(stamp_ns) == period(last_ns):
+            return False
+        last_ns = stamp_ns
+        return True
+
+    return is_wanted
 
 
 def _number(frame: SourceFrame) -> int:

@@ -21,7 +21,6 @@ from uavdet_ros.perception.detections import Detections
 from uavdet_ros.perception.detector import Detector, Result, Settings
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.telemetry.dji.stills import read_still
-from uavdet_ros.tracking.tracker import Tracker
 from uavdet_ros.tracking.weak import threshold_of, with_weak_boxes
 
 DEFAULT_RATE_HZ = 10.0
@@ -100,8 +99,11 @@ class Run:
     ) -> Iterator[Processed]:
         detector = detectors[0]
         source.input_size = None if self._in_full and not source.stills else detector.decode_size
-        tracker, threshold = Tracker(), threshold_of(detector, self._settings)
-        settings = with_weak_boxes(self._settings, threshold) if self._track else self._settings
+        tracker, settings, threshold = None, self._settings, threshold_of(detector, self._settings)
+        if self._track:
+            from uavdet_ros.tracking.tracker import Tracker  # its solvers take a while to import
+
+            tracker, settings = Tracker(), with_weak_boxes(settings, threshold)
         workers = [partial(each.detect, settings=settings) for each in detectors]
         with closing(self._results(listed, source, workers)) as results:
             in_turn = with_progress(results, source.count) if show_progress else results
@@ -115,7 +117,7 @@ class Run:
                 stamp_ns = each.stamp_ns or round((counted_s + paused_s) * 1e9)
                 found = shown = result.detections
                 ids = None
-                if self._track:
+                if tracker:
                     shown, ids, _ = tracker.update(found, stamp_ns, threshold)
                     found = found[found.scores >= np.float32(threshold)]
                 yield Processed(listed, source, each, time_s, stamp_ns, found, shown, ids)
