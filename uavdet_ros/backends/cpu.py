@@ -26,6 +26,15 @@ class _Compiled(NamedTuple):
     precision: str
 
 
+_checked: set[str] = set()  # the overview's backend has the same model as the main one
+
+
+def _check_once(model: ModelFile) -> None:
+    if model.sha256 not in _checked:
+        check_model(model)
+        _checked.add(model.sha256)
+
+
 class CpuBackend:
     """A fixed shape lets a runtime fold the shape arithmetic and plan its memory once."""
 
@@ -39,7 +48,7 @@ class CpuBackend:
         self.precision = precision
         self._precisions = [each for each in safer_precisions(precision) if each != "fp16"]
         self._log = log
-        self._model_is_checked = False
+        self._fixed_shape = model.fixed_shape
         # In order of use: the current shape is last.
         self._compiled: dict[tuple[int, int], _Compiled] = {}
 
@@ -53,7 +62,7 @@ class CpuBackend:
         raise NotImplementedError
 
     def input_buffer(self, height: int, width: int, batch: int = 1) -> NDArray[np.uint8]:
-        shape = self.model.fixed_shape or (height, width)
+        shape = self._fixed_shape or (height, width)
         if shape not in self._compiled:
             with _PREPARING:
                 self._compiled[shape] = self._prepare(shape)
@@ -81,7 +90,7 @@ class CpuBackend:
             if not verdict:
                 network = self._compile(images, precision, size)
                 if verdict is None:
-                    self._check_model()
+                    _check_once(self.model)
                     verdict = (probe(self.model, images, network, precision) or "").encode()
                     entry.write("verdict", verdict)
                 release_freed_memory()
@@ -91,11 +100,6 @@ class CpuBackend:
             if precision != self._precisions[-1]:
                 self._log(f"Using a safer precision, as {refusal}")
         raise UavdetError(f"{refusal}; try another backend")
-
-    def _check_model(self) -> None:
-        if not self._model_is_checked:
-            check_model(self.model)
-            self._model_is_checked = True
 
     def _compile(self, images: NDArray[np.uint8], precision: str, size: str) -> Network:
         try:

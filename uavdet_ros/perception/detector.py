@@ -185,7 +185,7 @@ class Detector:
 
     def merge(self, inference: Inference, settings: Settings = DEFAULT_SETTINGS) -> Result:
         """Return one box for each object, in the frame's pixels."""
-        started, chosen = perf_counter(), self.info.class_numbers(settings.classes)
+        started = perf_counter()
         threshold, max_boxes = self._threshold(settings), settings.max_boxes or self.max_boxes
         found, views = self._boxes_by_view(inference, threshold)
         count = len(inference.rectangles) - inference.has_overview
@@ -201,7 +201,7 @@ class Detector:
         if len(found) and found.scores[-1] < threshold:  # joining lowers some scores
             found = found[found.scores >= threshold]
         if settings.classes:
-            found = found[np.isin(found.classes, chosen)]
+            found = found[np.isin(found.classes, self.info.class_numbers(settings.classes))]
         return Result(
             found[:max_boxes],
             len(found) > max_boxes or inference.overflow_score >= threshold,
@@ -252,32 +252,19 @@ class Detector:
 
     def _boxes_by_view(self, inference: Inference, threshold: float) -> tuple[Detections, Indices]:
         """Return what each view alone would answer, in the frame's pixels, and each box's view."""
-        passed = np.flatnonzero(inference.candidates.scores >= threshold)
-        xyxy, views = inference.candidates.xyxy.take(passed, axis=0), inference.views[passed]
-        scores, classes = inference.candidates.scores[passed], inference.candidates.classes[passed]
-        class_count = len(self.info.class_names)
-
-        left, top, right, bottom = inference.placements.T.astype(np.float32).take(views, axis=1)
-        x1, y1, x2, y2 = xyxy.T
-        with np.errstate(invalid="ignore", over="ignore"):
-            usable = np.isfinite(x1 + y1 + x2 + y2 + scores)
-        usable &= np.minimum(x2, right) > np.maximum(x1, left)
-        usable &= np.minimum(y2, bottom) > np.maximum(y1, top)
-        kept = np.flatnonzero(usable)
+        found, views = inference.candidates, inference.views
+        # By columns, as NumPy is slow along a short last axis.
+        boxes, placed = np.array(found.xyxy.T, np.float64, order="C"), inference.placements.T
+        low, high = placed[:2].take(views, axis=1), placed[2:].take(views, axis=1)
+        inside = np.minimum(np.maximum(boxes.reshape(2, 2, -1), low), high)
+        usable = np.isfinite(boxes).all(axis=0) & (inside[0] < inside[1]).all(axis=0)
+        kept = (usable & (found.scores >= threshold)).nonzero()[0]
         if self.info.nms_iou is not None:
-            groups = (views * class_count + classes)[kept]
-            kept = kept[suppress(xyxy.take(kept, axis=0), groups, self.info.nms_iou)]
+            groups = (views * len(self.info.class_names) + found.classes)[kept]
+            kept = kept[suppress(boxes.take(kept, axis=1).T, groups, self.info.nms_iou)]
 
-        views = views[kept]
-        origin, extent = _origin_and_extent(inference.placements)
-        offset, size = _origin_and_extent(inference.rectangles)
-        rows = np.stack([origin, extent, size / extent, offset])
-        origin, extent, scale, offset = rows if len(origin) == 1 else rows.take(views, axis=1)
-        xyxy = np.minimum(np.maximum(xyxy.take(kept, axis=0) - origin, 0), extent) * scale + offset
-        return Detections(xyxy, scores[kept], classes[kept]), views
-
-
-def _origin_and_extent(rectangles: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
-    """Return (x, y, x, y) and (width, height, width, height) of each rectangle."""
-    origin = rectangles.take([0, 1, 0, 1], axis=1)
-    return origin, rectangles.take([2, 3, 2, 3], axis=1) - origin
+        cuts = inference.rectangles.T
+        scales = (cuts[2:] - cuts[:2]) / (placed[2:] - placed[:2])
+        corners = (inside - low) * scales.take(views, axis=1) + cuts[:2].take(views, axis=1)
+        xyxy = np.ascontiguousarray(corners.reshape(4, -1).take(kept, axis=1).T, np.float32)
+        return Detections(xyxy, found.scores[kept], found.classes[kept]), views[kept]

@@ -20,7 +20,7 @@ _CLASS_SPACING = 2.0**22
 _ROUNDING_MARGIN = 1e-6
 
 
-def suppress(xyxy: NDArray[np.float32], classes: NDArray[np.int32], iou: float) -> Indices:
+def suppress(xyxy: NDArray[np.floating], classes: NDArray[np.int32], iou: float) -> Indices:
     """Return the indices, ascending, of the boxes to keep.
 
     A box is dropped if its IoU with an earlier kept box of its class is above `iou`. The boxes
@@ -76,7 +76,9 @@ def _overlapping_pairs(
     # So a rival that starts later must start before the box's reach.
     reach = boxes[:2] + (boxes[2:] - boxes[:2]) * (1 - iou + _ROUNDING_MARGIN)
     bound = _CLASS_SPACING / 4
-    starts, ends = np.clip([boxes[0], reach[0]], -bound, bound) + classes * _CLASS_SPACING
+    starts, ends = (
+        np.minimum(np.maximum([boxes[0], reach[0]], -bound), bound) + classes * _CLASS_SPACING
+    )
     order = starts.argsort()
     following = np.arange(1, len(order) + 1)
     counts = starts[order].searchsorted(ends[order], side="right") - following

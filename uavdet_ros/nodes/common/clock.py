@@ -1,5 +1,6 @@
 """The node's time, and timers that ignore it."""
 
+import time
 from collections.abc import Callable
 
 from builtin_interfaces.msg import Time as TimeMessage
@@ -10,6 +11,8 @@ from std_msgs.msg import Header
 
 
 def now_ns(node: Node) -> int:
+    if not node.get_parameter("use_sim_time").value:
+        return time.time_ns()  # the same clock, in a tenth of rclpy's time
     return int(node.get_clock().now().nanoseconds)
 
 

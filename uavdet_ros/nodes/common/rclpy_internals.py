@@ -114,29 +114,30 @@ def _subscribe_on_thread(
     subscription = node.create_subscription(
         kind, topic, lambda _: None, qos, callback_group=_OutsideExecutor(), raw=True
     )
-    handle, closing = subscription.handle, threading.Event()
-    wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
+    handle, context, closing = subscription.handle, node.context.handle, threading.Event()
+    wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, context)
     taker = _Taker(handle.pointer)
 
     def receive(timeout_ns: int) -> None:
-        with handle, node.context.handle:
-            wait_set.clear_entities()
-            wait_set.add_subscription(handle)
-            wait_set.wait(timeout_ns)
-            if taken := taker.take():
-                on_message(*taken)
+        wait_set.clear_entities()
+        wait_set.add_subscription(handle)
+        wait_set.wait(timeout_ns)
+        if taken := taker.take():
+            on_message(*taken)
 
     def serve() -> None:
-        while not closing.is_set():
-            with watched("receiving", FRAME):
-                receive(_WAIT_NS)
+        with handle, context:
+            while not closing.is_set():
+                with watched("receiving", FRAME):
+                    receive(_WAIT_NS)
 
     def unsubscribe() -> None:
         closing.set()
         thread.join()
         node.destroy_subscription(subscription)
 
-    receive(0)  # fails here, and not in the thread, if rclpy has changed
+    with handle, context:
+        receive(0)  # fails here, and not in the thread, if rclpy has changed
     thread = threading.Thread(target=serve, name="receiver", daemon=True)
     thread.start()
     return unsubscribe
