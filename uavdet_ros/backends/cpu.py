@@ -1,4 +1,7 @@
-"""What the CPU runtimes share: a network compiled and checked for each input shape in use."""
+"""What the CPU runtimes share: a network compiled and checked for each input shape in use.
+
+They take one image at a time, because on a CPU a batch is slower and needs more memory.
+"""
 
 from collections.abc import Callable
 from threading import Lock

@@ -1,4 +1,7 @@
-"""Pairing one image's detections with its true boxes."""
+"""Pairing one image's detections with its true boxes.
+
+It is in NumPy, not pycocotools, so that one matcher serves all three protocols in little memory.
+"""
 
 from typing import Any, NamedTuple
 

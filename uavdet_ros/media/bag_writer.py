@@ -1,4 +1,7 @@
-"""Writing a rosbag2 folder with MCAP storage, with no ROS."""
+"""Writing a rosbag2 folder with MCAP storage, with no ROS.
+
+`mcap` writes the files, since `rosbags` can neither flush a chunk on demand nor give it a checksum.
+"""
 
 from __future__ import annotations
 

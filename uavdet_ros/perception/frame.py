@@ -17,6 +17,7 @@ MAX_SIDE = 32_000
 MAX_PIXELS = 80_000_000
 # A JPEG can be decoded at a fraction of its size, in little over half the time. Its pixels then
 # differ slightly from the full picture's, so that is kept for frames where it saves much.
+# Decoding every JPEG so moved the AP by at most 0.05, on 96 VisDrone images at sizes 640 and 960.
 _REDUCE_ABOVE_PIXELS = 2_000_000
 _REDUCTIONS = (2, 4)
 

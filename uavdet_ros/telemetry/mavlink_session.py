@@ -1,4 +1,7 @@
-"""The conversation with one autopilot on a shared link. It has no thread, socket or clock."""
+"""The conversation with one autopilot on a shared link. It has no thread, socket or clock.
+
+Unless a system is named, it follows the first autopilot that it hears, and no other.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""The flight's objects: gathered from each frame's targets, published, saved and sent."""
+"""The flight's objects: gathered from each frame's targets, published, saved and sent.
+
+They have no crops on board: a second subscriber would copy or decode every frame again.
+"""
 
 import math
 import time
