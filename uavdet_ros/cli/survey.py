@@ -1,5 +1,6 @@
 """`uavdet survey`: each object in recorded footage once, on a map and on a page to review."""
 
+import gc
 import os
 import sqlite3
 from collections import Counter
@@ -132,6 +133,8 @@ def survey(
             journal = stack.enter_context(closing(Journal(out / JOURNAL_FILE)))
             run = Survey(listed, plan, asked, heights, journal, out, say)
             stack.callback(run.close)
+            gc.freeze()  # or every few thousand objects would have the collector visit all modules
+            stack.callback(gc.unfreeze)
             _carry_out(run, out)
     except sqlite3.Error as error:
         raise UavdetError(

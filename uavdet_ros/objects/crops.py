@@ -15,7 +15,8 @@ from uavdet_ros.tracking.state import Floats
 _CONTEXT = 1.8  # the crop's side over the box's longer side
 _MIN_SIDE_PX = 64
 _MAX_SIDE_PX = 160
-_ENCODING = [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+_QUALITY = 80
+_OWN_TABLES_PIXELS = 6000
 _CUT = 0.5  # of its merit, if the image's edge cuts the box
 
 
@@ -30,6 +31,13 @@ def bgr_of(frame: Frame) -> NDArray[np.uint8]:
     """Like `Frame.to_bgr`, but not to be written to, as it may be the frame's own pixels."""
     is_ready = frame.layout == "bgr" and frame.pixels.dtype == np.uint8 and frame.reduction == 1
     return frame.pixels if is_ready else frame.to_bgr()
+
+
+def jpeg_of(bgr: NDArray[np.uint8], quality: int) -> bytes:
+    """Huffman tables of its own save 300 bytes and triple the work: only a tiny image has them."""
+    is_tiny = bgr.shape[0] * bgr.shape[1] < _OWN_TABLES_PIXELS
+    encoding = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, int(is_tiny)]
+    return cv2.imencode(".jpg", bgr, encoding)[1].tobytes()
 
 
 class Cutter:
@@ -50,8 +58,7 @@ class Cutter:
         y, height = _span((top + bottom) / 2, side, self._frame.height)
         shape = scaled_shape(width, height, min(1, _MAX_SIDE_PX / max(width, height)))
         small = resize(self._bgr[y : y + height, x : x + width], shape, antialias=True)
-        jpeg = cv2.imencode(".jpg", small, _ENCODING)[1]
-        return jpeg.tobytes(), (x, y, x + width, y + height)
+        return jpeg_of(small, _QUALITY), (x, y, x + width, y + height)
 
 
 def _span(middle: float, side: float, limit: int) -> tuple[int, int]:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from uavdet_ros.objects.crops import jpeg_of
 from uavdet_ros.objects.record import Sighting
 from uavdet_ros.perception.frame import scaled_shape
 from uavdet_ros.perception.pixels import resize
@@ -22,7 +23,7 @@ MAX_SIDE_PX = 2048
 _LEAST_SIDE_PX = 32
 _LEAST_CROP_BYTES = 1500
 _QUALITY = 70
-_SMALL_BYTES = 10_000  # below this, Huffman tables of its own are worth three times the work
+_PIXELS_A_BYTE = (2000, 20_000), (3.3, 5.5)  # what usually fits of a crowded scene, by the bytes
 
 
 class Reduced(NamedTuple):
@@ -68,13 +69,10 @@ def reduced(bgr: NDArray[np.uint8], most_bytes: int, side_px: int = MAX_SIDE_PX)
     """Return about the largest JPEG that fits. It shrinks to `side_px` by a whole factor."""
     height, width = bgr.shape[:2]
     long_px = max(width, height)
-    is_small = most_bytes < _SMALL_BYTES
-    pixels = most_bytes * (3.3 if is_small else 5.5)  # what usually fits, even of a crowded scene
+    pixels = most_bytes * np.interp(most_bytes, *_PIXELS_A_BYTE)
     scale = min(1 / math.ceil(long_px / side_px), math.sqrt(pixels / (width * height)))
-    encoding = [cv2.IMWRITE_JPEG_QUALITY, _QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, int(is_small)]
     while True:
-        small = resize(bgr, scaled_shape(width, height, scale), antialias=True)
-        jpeg = cv2.imencode(".jpg", small, encoding)[1].tobytes()
+        jpeg = jpeg_of(resize(bgr, scaled_shape(width, height, scale), antialias=True), _QUALITY)
         if len(jpeg) <= most_bytes or scale * long_px <= _LEAST_SIDE_PX:
             return jpeg
         scale *= 0.93 * math.sqrt(most_bytes / len(jpeg))
