@@ -108,7 +108,7 @@ class Sender:
 class RtspServer:
     """mediamtx with one listener, RTSP over TCP on 127.0.0.1. `url` has the user and password."""
 
-    def __init__(self, folder, password="hunter2"):
+    def __init__(self, folder, password="hunter2", **settings):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"rtsp://pilot:{password}@{self.address}/main"
@@ -122,6 +122,7 @@ class RtspServer:
             "rtspTransports": ["tcp"],
             "authInternalUsers": [{"user": "pilot", "pass": password, "permissions": permissions}],
             "paths": {"main": {}},
+            **settings,
         }
 
     def __enter__(self):

@@ -69,7 +69,7 @@ def read(container: av.container.InputContainer, datagrams: bool = False) -> Lin
         decoder, kind = stream.codec_context, container.format.name.partition(",")[0]
         held = kind in _UNFRAMED and decoder.name in ("h264", "hevc")
         clock = CaptureClock(DRIFT_OF_DATAGRAMS if datagrams else DRIFT_OF_CONNECTIONS)
-        pace, latest, flagged = _Pace(), deque[CodedFrame](maxlen=2), False
+        pace, latest, flagged = Pace(), deque[CodedFrame](maxlen=2), False
         asked_s = time.monotonic()
         try:
             for packet in container.demux(stream):
@@ -101,7 +101,7 @@ def _reason(error: av.FFmpegError) -> str:
     return "it is silent" if isinstance(error, av.error.ExitError) else str(error.strerror)
 
 
-class _Pace:
+class Pace:
     """Counters in the stream wrap round and can hide a long loss. Its timestamps show it."""
 
     def __init__(self) -> None:

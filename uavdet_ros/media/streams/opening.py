@@ -12,6 +12,7 @@ from uavdet_ros.media.source import Source, Warn
 from uavdet_ros.media.streams import endpoint, ffmpeg_link
 from uavdet_ros.media.streams.link import Link, LinkDown, Refused
 from uavdet_ros.media.streams.live_source import LiveSource, refusal
+from uavdet_ros.media.streams.rtsp_link import RtspReader
 from uavdet_ros.media.streams.udp_link import UdpListener
 from uavdet_ros.media.video_source import VideoSource
 
@@ -81,12 +82,15 @@ def _connected(
 
     # Short attempts find a camera soon after it returns. Long ones suit a camera that is slow.
     limits_s = cycle((_SLOW_OPEN_S, ffmpeg_link.OPEN_S))
+    rtsp = RtspReader(address) if address.startswith("rtsp://") else None
 
     def link() -> Link:
         container = first.pop() if first else connect(next(limits_s))
         if _is_recording(container):
             container.close()
             raise Refused("it is a recording, and was out of reach at the start")
+        if rtsp:
+            return rtsp.read(container)
         return ffmpeg_link.read(container, datagrams=address.startswith(_LISTENING))
 
     source = LiveSource(name, link, warn, wait_s)

@@ -91,11 +91,17 @@ def _annex_b(codec: str, payload: bytes) -> tuple[bytes, bool]:
 class RtpStream:
     """One sender's packets, put in order and joined into frames."""
 
-    def __init__(self, codec: str, first: RtpPacket, parameter_sets: bytes = b"") -> None:
-        self.codec = codec
+    def __init__(
+        self,
+        codec: str,
+        first: RtpPacket,
+        parameter_sets: bytes = b"",
+        drift: float = DRIFT_OF_DATAGRAMS,
+    ) -> None:
+        self.codec, self._drift = codec, drift
         self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._decoder.extradata = parameter_sets or None
-        self._clock = CaptureClock(DRIFT_OF_DATAGRAMS)
+        self._clock = CaptureClock(self._drift)
         self._expected = first.sequence
         self._early: dict[int, RtpPacket] = {}
         self._start: RtpPacket | None = None  # of the frame being joined
@@ -103,7 +109,7 @@ class RtpStream:
         self._is_key = self._damaged = self._after_loss = False
 
     def forget_clock(self) -> None:
-        self._clock = CaptureClock(DRIFT_OF_DATAGRAMS)
+        self._clock = CaptureClock(self._drift)
 
     def add(self, packet: RtpPacket) -> Iterator[CodedFrame]:
         if 0 < (self._expected - packet.sequence) % 65536 <= _REORDER_PACKETS:
