@@ -6,19 +6,21 @@ docs/performance.md gives the method and the figures.
 """
 
 import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import repeat
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import av
 import cv2
 import numpy as np
 from common import (
+    ROOT,
     VISDRONE,
     argument_parser,
     progress,
@@ -27,7 +29,7 @@ from common import (
     show,
     stay_on_this_machine,
 )
-from latency import take_turns
+from latency import CAMERA_HZ, STREAM_S, take_turns
 from rig import LAUNCH, open_rig
 
 from uavdet_ros.backends.choice import Choice, open_detector
@@ -43,6 +45,9 @@ from uavdet_ros.wire.detections import DetectionWriter, read_detections
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_image
 from uavdet_ros.wire.packets import IMAGE
+
+sys.path.append(str(ROOT / "test/helpers"))
+from stream_cameras import Clip, RtspServer, Sender
 
 SIZES = {"640x480": (640, 480), "1920x1080": (1920, 1080), "3840x2160": (3840, 2160)}
 INPUT_SIZE = 1280
@@ -156,13 +161,33 @@ def node(source: str | None) -> dict[str, dict[str, Any]]:
     with open_rig([]) as rig, ExitStack() as stack:
         contenders = {}
         for name, size in SIZES.items():
-            frames = real_frames(source, size)[:8]
+            frames = real_frames(source, size, 8)
             coded = {"bgr8": frames, "jpeg": list(map(as_jpeg, frames))}
             for kind, rig.frames in (coded | {"h264": as_h264(frames[0], 15)}).items():
                 rig.format = kind
                 started = rig.start([*LAUNCH, "image_topic:=image", "backend:=openvino"])
                 contenders[f"{name} {kind}"], _ = stack.enter_context(started)
         return take_turns(contenders, 2)
+
+
+def streams(source: str | None) -> dict[str, dict[str, Any]]:
+    """An RTSP camera waits for nobody. A frame's stamp is when its packet reached the launch."""
+    table = {}
+    with open_rig(real_frames(source, most=1)) as rig, TemporaryDirectory() as folder:
+        for name, size in list(SIZES.items())[1:]:
+            packets = as_h264(real_frames(source, size, 1)[0], CAMERA_HZ)
+            clip = Clip("h264", CAMERA_HZ, size, [(each, each is packets[0]) for each in packets])
+            with (
+                RtspServer(folder) as server,
+                Sender(clip, server.url, "rtsp"),
+                rig.start([*LAUNCH, f"source:={server.url}", "backend:=openvino"]) as (node, _),
+            ):
+                sleep(1.1)  # for the report on the warm-up
+                node.forget()
+                sleep(STREAM_S)
+                table[f"{name} h264"] = node.figures()
+                table[f"{name} h264"]["sustained_hz"] = len(node.answers) / STREAM_S
+    return table
 
 
 def by_size(parts: list[str], source: str | None) -> dict[str, dict[str, dict[str, float]]]:
@@ -183,6 +208,7 @@ TITLES = {
     "calls": "Python, ms a frame",
     "commands": "uavdet, s for the whole command",
     "node": "the launched node",
+    "streams": f"the launch, with an RTSP camera at {CAMERA_HZ} Hz",
     "others": "others",
 }
 
@@ -201,6 +227,8 @@ def main() -> None:
     tables = by_size(sized, options.frames) if sized else {}
     if "node" in parts:
         tables["node"] = node(options.frames)
+    if "streams" in parts:
+        tables["streams"] = streams(options.frames)
     if "others" in parts:
         tables["others"] = {name: {"": value} for name, value in others(options.data)}
     for part, table in tables.items():
