@@ -103,7 +103,7 @@ def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return the mean bin of each of (4, bins, cells) distributions."""
     weights = np.ascontiguousarray(logits)  # NumPy reduces slowly along a short last axis
     weights = np.exp(weights - weights.max(axis=1, keepdims=True))
-    bins = np.arange(weights.shape[1], dtype=np.float32)[:, None]
+    bins = np.arange(weights.shape[1], dtype=np.float32).reshape(-1, 1)
     return np.asarray((weights * bins).sum(axis=1) / weights.sum(axis=1), np.float32)
 
 

@@ -62,6 +62,42 @@ def test_an_exception_in_the_receiving_thread_ends_the_detector(ros, small_model
     assert detector.saying("ZeroDivisionError")
 
 
+PUBLISH = """
+import time, numpy as np, rclpy
+from sensor_msgs.msg import Image
+from uavdet_ros.nodes.common.rclpy_internals import fastest_publish, fastest_subscribe
+from uavdet_ros.nodes.common.qos import IMAGES
+from uavdet_ros.perception.frame import Frame
+from uavdet_ros.wire.images import Header, read_image, write_image
+
+rclpy.init()
+node, taken = rclpy.create_node("both"), []
+publisher = node.create_publisher(Image, "image", IMAGES)
+subscribe = fastest_subscribe(node)
+unsubscribe = subscribe(node, Image, "image", lambda cdr, _: taken.append(cdr), IMAGES)
+if HIDDEN:
+    publisher = type("Public", (), {"publish": publisher.publish})()
+publish, level = fastest_publish(node, publisher), 0
+while len(taken) < 5:
+    level += 1
+    publish(write_image(Header(level, 0, ""), Frame(np.full((40, 60), level % 256, "u1"), "mono")))
+    time.sleep(0.01)
+unsubscribe()
+images = [read_image(cdr) for cdr in taken]
+assert len({header.sec for header, _ in images}) == len(images)
+assert all((frame.pixels == header.sec % 256).all() for header, frame in images)
+"""
+
+
+@pytest.mark.humble
+@pytest.mark.cyclone
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_frame_stays_whole_while_later_ones_are_taken(ros, hidden):
+    process = ros.start(sys.executable, "-c", f"HIDDEN = {hidden}\n{PUBLISH}")
+    assert process.finish() == 0
+    assert len(process.saying("this rclpy differs")) == hidden
+
+
 def test_no_other_module_reaches_into_rclpy():
     private = re.compile(
         r"rclpy\.impl|_rclpy|(?<!handler)\.handle\b|\.callback_group\b|node\._[a-z]"

@@ -12,7 +12,13 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPException, HTTPMessage, parse_headers
 from itertools import count
 from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPDigestAuthHandler, Request, parse_http_list, parse_keqv_list
+from urllib.request import (
+    HTTPDigestAuthHandler,
+    HTTPPasswordMgr,
+    Request,
+    parse_http_list,
+    parse_keqv_list,
+)
 
 from av.container import InputContainer
 
@@ -73,7 +79,8 @@ class _Session:
         self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self._numbers, self._headers = count(1), {"User-Agent": "uavdet"}
         self._challenges: dict[str, str] = {}
-        self._digest = HTTPDigestAuthHandler()
+        self._logins = HTTPPasswordMgr()
+        self._digest = HTTPDigestAuthHandler(self._logins)
         with ExitStack() as stack:
             address = parts.hostname, parts.port or _USUAL_PORT
             self._socket = stack.enter_context(socket.create_connection(address, SILENCE_S))
@@ -138,7 +145,7 @@ class _Session:
             request, terms = Request(url, method=method), parse_http_list(challenge)
             request.selector = url
             fields = parse_keqv_list(terms)
-            self._digest.add_password(fields["realm"], url, self._user, self._password)
+            self._logins.add_password(fields["realm"], url, self._user, self._password)
             headers["Authorization"] = f"Digest {self._digest.get_authorization(request, fields)}"
         elif "basic" in self._challenges:
             secret = b64encode(f"{self._user}:{self._password}".encode()).decode()

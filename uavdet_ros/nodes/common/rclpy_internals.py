@@ -11,6 +11,7 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 from std_msgs.msg import Empty
@@ -155,6 +156,24 @@ def fastest_subscribe(node: Node) -> Subscribe:
         _warn(node, error, "frames come through its executor, which is slower")
         return subscribe_on_executor
     return _subscribe_on_thread
+
+
+def fastest_publish(node: Node, publisher: Publisher) -> Callable[[bytes], None]:
+    """Return the way to publish large messages. rclpy copies each, and stops the other threads."""
+    try:
+        handle, send = publisher.handle, ctypes.CDLL("librcl.so").rcl_publish_serialized_message
+        address = ctypes.c_void_p(handle.pointer)
+    except _CHANGED as error:
+        _warn(node, error, "each frame is copied once more")
+        return lambda cdr: publisher.publish(cdr)
+
+    def publish(cdr: bytes) -> None:
+        buffer = _Buffer(ctypes.cast(ctypes.c_char_p(cdr), ctypes.c_void_p), len(cdr), len(cdr))
+        with handle:
+            if status := send(address, ctypes.byref(buffer), None):
+                raise RuntimeError(f"rcl could not publish a message: error {status}")
+
+    return publish
 
 
 def catch_up_on(

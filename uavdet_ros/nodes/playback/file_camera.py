@@ -20,6 +20,7 @@ from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import now_ns, steady_timer
 from uavdet_ros.nodes.common.diagnostics import Diagnostics
 from uavdet_ros.nodes.common.health_report import REPORT_S, HealthReport, Level, Problem
+from uavdet_ros.nodes.common.rclpy_internals import fastest_publish
 from uavdet_ros.nodes.common.runner import STOP_GRACE_S, Finished, run_node
 from uavdet_ros.nodes.common.transport import tune_sending
 from uavdet_ros.nodes.params.node_parameters import NodeParameters
@@ -58,6 +59,7 @@ class FileCamera(Node):
         )
         self._played = self.create_publisher(TimeReference, topics.PLAYED, qos.PLAYED)
         self._images = self.create_publisher(Image, values["image_topic"], qos.IMAGES)
+        self._publish_image = fastest_publish(self, self._images)
         self._sensors: BagSensors | None = None
         if values["sensors"] and isinstance(self._source, BagSource):
             self._sensors = BagSensors(self, self._source, sensor_channels(self, values))
@@ -129,7 +131,7 @@ class FileCamera(Node):
             self._sensors.play(frame.stamp_ns or 0, stamp_ns)
         played.time_ref = Time(nanoseconds=max(frame.stamp_ns or 0, 0)).to_msg()
         self._played.publish(played)
-        self._images.publish(write_image(Header(stamp.sec, stamp.nanosec, frame_id), frame.frame))
+        self._publish_image(write_image(Header(stamp.sec, stamp.nanosec, frame_id), frame.frame))
         return stamp_ns
 
     def _warn(self, text: str) -> None:
