@@ -43,6 +43,23 @@ def test_every_value_is_the_stored_graphs(shipped_model, variant, monkeypatch, t
             assert np.abs(found.box_codes(cells) - expected.box_codes(cells)).max() < 2e-4
 
 
+@pytest.mark.parametrize("variant", ["uavdet-n", "lmsf-s"])
+def test_taking_bgr_adds_no_step(shipped_model, variant):
+    graph = Graph(with_shape(ModelFile.load(shipped_model.with_stem(variant)).graph, *SHAPE))
+    before = len(graph.nodes())
+    layers.take_bgr(graph)
+    assert len(graph.nodes()) == before
+
+
+def test_an_unknown_first_layer_still_gets_rgb(shipped_model, monkeypatch, tmp_path):
+    monkeypatch.setattr(layers, "_scaling", lambda _: None)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    model = ModelFile.load(shipped_model)
+    backend, rgb = OpenVinoBackend(model, "fp32", print), probe_image(*SHAPE)
+    backend.input_buffer(*SHAPE)[0] = rgb
+    assert np.abs(backend.run()[0].logits - reference_maps(model.graph, rgb)[0].logits).max() < 2e-4
+
+
 def test_pixels_are_scaled_before_they_are_split_into_planes(rewritten):
     stored, quicker = rewritten("uavdet-n", int8=True)
     assert stored.follow(stored.nodes("Mul")[0].input[0], "Transpose", "Cast")

@@ -68,6 +68,16 @@ def network_input(frame, scale=1):
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
+def test_an_input_that_is_stored_as_bgr_gets_the_same_colours(encoding):
+    frame = frame_from_fields(**fields_of(encoding))
+    for scale in (0.21, 0.66, 1, 1.7):
+        expected = network_input(frame, scale)
+        rgb = np.zeros((len(expected), expected.shape[1] + 2, 3), np.uint8)[:, 1:-1, ::-1]
+        frame.resize_into(rgb)
+        assert np.array_equal(rgb, expected)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_encoding_shows_the_scene_at_every_scale(encoding):
     frame = frame_from_fields(**fields_of(encoding))
     scene = SCENE[..., [0, 0, 0]] if frame.layout == "mono" else SCENE

@@ -42,6 +42,7 @@ class CpuBackend:
     """A fixed shape lets a runtime fold the shape arithmetic and plan its memory once."""
 
     name: str
+    reads_bgr = False
 
     def __init__(
         self, model: ModelFile, precision: str, log: Callable[[str], None], threads: int = 0
@@ -87,6 +88,7 @@ class CpuBackend:
     def _prepare(self, shape: tuple[int, int]) -> _Compiled:
         """Return the first precision that passes the probe, now or at an earlier start."""
         images, size = np.zeros((1, *shape, 3), np.uint8), f"{shape[1]}x{shape[0]}"
+        images = images[..., ::-1] if self.reads_bgr else images
         for precision in self._precisions:
             entry = self.cache_entry(images, precision)
             verdict = entry.read("verdict")  # empty: it passed

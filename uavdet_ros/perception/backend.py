@@ -32,14 +32,19 @@ class Level(NamedTuple):
     """The head's maps at one stride, for N images."""
 
     best: NDArray[np.float32]  # (N, H, W), each cell's highest logit
-    logits: NDArray[np.float32]  # (N, H, W, classes), perhaps a view of a wider array
+    channels: NDArray[np.float32]  # (N, H, W, C): the logits, then any others of the runtime's
+    classes: int
     box_codes: BoxCodes
+
+    @property
+    def logits(self) -> NDArray[np.float32]:
+        return self.channels[..., : self.classes]
 
 
 def to_levels(outputs: Sequence[NDArray[np.float32]]) -> list[Level]:
     """Group a network's outputs, which are the best logits, logits and box codes of each level."""
     return [
-        Level(best, logits, BoxTable(codes.reshape(best.size, -1)))
+        Level(best, logits, logits.shape[3], BoxTable(codes.reshape(best.size, -1)))
         for best, logits, codes in zip(outputs[0::3], outputs[1::3], outputs[2::3], strict=True)
     ]
 
@@ -55,7 +60,7 @@ class Backend(Protocol):
 
         A runtime with a fixed shape returns that shape whatever is asked for, and one that
         gains nothing from a batch takes one image. The same array comes back, contents intact,
-        for as long as the shape stays the same.
+        for as long as the shape stays the same. It may be the view `[..., ::-1]` of a BGR array.
         """
 
     def run(self) -> list[Level]:

@@ -103,7 +103,7 @@ def _means(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return the mean bin of each of (4, bins, cells) distributions."""
     weights = np.ascontiguousarray(logits)  # NumPy reduces slowly along a short last axis
     weights = np.exp(weights - weights.max(axis=1, keepdims=True))
-    bins = np.arange(weights.shape[1], dtype=np.float32).reshape(-1, 1)
+    bins = np.arange(weights.shape[1], dtype=np.float32)[:, None]
     return np.asarray((weights * bins).sum(axis=1) / weights.sum(axis=1), np.float32)
 
 
@@ -112,17 +112,18 @@ def _passing(level: Level, image: int, head: Head, lowest: float) -> list[NDArra
     cells = (level.best[image].ravel() >= lowest).nonzero()[0]
     if not len(cells):
         return []
-    height, width, count = level.logits.shape[1:]
-    table = level.logits[image].reshape(-1, count)
-    scores = table[cells]
-    passed = (scores.ravel() >= lowest).nonzero()[0]
-    rows, classes = np.divmod(passed, count)
-    found = [cells[rows], classes, scores.take(passed)]
+    height, width, count = level.channels.shape[1:]
+    table = level.channels[image].reshape(-1, count)
+    passed = table.take(cells, axis=0)[:, : level.classes] >= lowest
+    rows, classes = np.divmod(passed.ravel().nonzero()[0], level.classes)
+    cells = cells[rows]
+    found = [cells, classes, table.take(cells * count + classes)]
     if not head.peaks_only:
         return found
-    y, x = np.divmod(found[0], width)
-    around = _beside(height, width).take(y, axis=1)[:, None] + _beside(width, 1).take(x, axis=1)
-    peaks = (found[2] >= table[around.reshape(9, -1), classes].max(axis=0)).nonzero()[0]
+    y, x = np.divmod(cells, width)
+    down, across = _beside(height, width * count), _beside(width, count)
+    around = down.take(y[None], axis=1) + (across.take(x, axis=1) + classes)
+    peaks = (found[2] >= table.take(around.reshape(9, -1)).max(axis=0)).nonzero()[0]
     return [each[peaks] for each in found]
 
 

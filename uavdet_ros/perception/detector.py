@@ -16,7 +16,7 @@ from uavdet_ros.errors import UavdetError, WrongType
 from uavdet_ros.perception.backend import Backend
 from uavdet_ros.perception.decoding import MAX_CANDIDATES, decode
 from uavdet_ros.perception.detections import Detections
-from uavdet_ros.perception.frame import Frame, scaled_shape
+from uavdet_ros.perception.frame import Frame, as_stored, scaled_shape
 from uavdet_ros.perception.model_info import ModelInfo
 from uavdet_ros.perception.nms import Indices, suppress
 from uavdet_ros.perception.overview import join_overview, overview_size
@@ -156,7 +156,7 @@ class Detector:
             runs = [(self.backend, images[: len(batch)], parts)]
             if self.overview and first == 0:
                 left, top, right, bottom = placements[0]
-                whole = Frame(images[0, top:bottom, left:right], "rgb")  # converted and scaled
+                whole = Frame(*as_stored(images[0, top:bottom, left:right]))  # converted and scaled
                 small, small_size = self.overview._input(whole)
                 overview_place.append(self._place(whole, small[0], small_size, antialias=True))
                 runs.insert(0, (self.overview.backend, small[:1], overview_part))

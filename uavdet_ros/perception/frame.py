@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uavdet_ros.errors import UavdetError, WrongType
-from uavdet_ros.perception.pixels import resize, stretch_to_8_bits, yuv_to_rgb
+from uavdet_ros.perception.pixels import from_yuv, resize, stretch_to_8_bits
 from uavdet_ros.perception.stills.formats import Unreadable
 from uavdet_ros.perception.stills.opening import open_still
 
@@ -30,28 +30,34 @@ class Layout(NamedTuple):
     """How a frame's samples are arranged."""
 
     channels: int
-    to_rgb: int | None  # OpenCV's conversion code
+    conversion: str  # OpenCV's name for it, with {} for RGB or BGR
     blendable: bool = False  # every pixel holds all its channels, so it can be resized as it is
     is_yuv: bool = False
     chroma_stride: int = 0  # pixels per sample of a separate UV plane, each way; 0: no such plane
 
 
 LAYOUTS = {
-    "rgb": Layout(3, None, blendable=True),
-    "bgr": Layout(3, cv2.COLOR_BGR2RGB, blendable=True),
-    "rgba": Layout(4, cv2.COLOR_RGBA2RGB, blendable=True),
-    "bgra": Layout(4, cv2.COLOR_BGRA2RGB, blendable=True),
-    "mono": Layout(1, cv2.COLOR_GRAY2RGB, blendable=True),
+    "rgb": Layout(3, "RGB2{}", blendable=True),
+    "bgr": Layout(3, "BGR2{}", blendable=True),
+    "rgba": Layout(4, "RGBA2{}", blendable=True),
+    "bgra": Layout(4, "BGRA2{}", blendable=True),
+    "mono": Layout(1, "GRAY2{}", blendable=True),
     # OpenCV names a mosaic by its second row's second and third pixels; ROS by its first four.
-    "bayer_rggb": Layout(1, cv2.COLOR_BayerBG2RGB),
-    "bayer_bggr": Layout(1, cv2.COLOR_BayerRG2RGB),
-    "bayer_gbrg": Layout(1, cv2.COLOR_BayerGR2RGB),
-    "bayer_grbg": Layout(1, cv2.COLOR_BayerGB2RGB),
-    "uyvy": Layout(2, cv2.COLOR_YUV2RGB_UYVY, is_yuv=True),
-    "yuyv": Layout(2, cv2.COLOR_YUV2RGB_YUY2, is_yuv=True),
-    "nv12": Layout(1, cv2.COLOR_YUV2RGB_NV12, is_yuv=True, chroma_stride=2),
-    "nv21": Layout(1, cv2.COLOR_YUV2RGB_NV21, is_yuv=True, chroma_stride=2),
-    "nv24": Layout(1, None, is_yuv=True, chroma_stride=1),
+    "bayer_rggb": Layout(1, "BayerBG2{}"),
+    "bayer_bggr": Layout(1, "BayerRG2{}"),
+    "bayer_gbrg": Layout(1, "BayerGR2{}"),
+    "bayer_grbg": Layout(1, "BayerGB2{}"),
+    "uyvy": Layout(2, "YUV2{}_UYVY", is_yuv=True),
+    "yuyv": Layout(2, "YUV2{}_YUY2", is_yuv=True),
+    "nv12": Layout(1, "YUV2{}_NV12", is_yuv=True, chroma_stride=2),
+    "nv21": Layout(1, "YUV2{}_NV21", is_yuv=True, chroma_stride=2),
+    "nv24": Layout(1, "", is_yuv=True, chroma_stride=1),
+}
+# None where there is nothing to convert, or OpenCV has no conversion.
+_CODES: dict[tuple[str, str], int | None] = {
+    (name, order): getattr(cv2, f"COLOR_{layout.conversion.format(order.upper())}", None)
+    for name, layout in LAYOUTS.items()
+    for order in ("rgb", "bgr")
 }
 
 
@@ -113,28 +119,34 @@ class Frame:
         if self.layout == "bgr" and self.pixels.dtype == np.uint8 and self.reduction == 1:
             return self.pixels.copy()
         image = np.empty((self.height, max(self.width, 2), 3), np.uint8)  # see _not_one_pixel
-        self.resize_into(image)
-        return np.ascontiguousarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR)[:, : self.width])
+        self.resize_into(image[..., ::-1])
+        return np.ascontiguousarray(image[:, : self.width])
 
     def resize_into(self, rgb: NDArray[np.uint8], antialias: bool = True) -> None:
         """Fill an (h, w, 3) array, or a rectangle of one, with the whole frame as RGB."""
         layout, shape = LAYOUTS[self.layout], (rgb.shape[0], rgb.shape[1])
-        pixels, chroma, code = _not_one_pixel(self.pixels), self.chroma, layout.to_rgb
+        into, order = as_stored(rgb)
+        pixels, chroma, code = _not_one_pixel(self.pixels), self.chroma, _CODES[self.layout, order]
         if pixels.dtype != np.uint8:
             pixels = stretch_to_8_bits(pixels)
         if chroma is not None:
             # Resizing the planes apart is quicker once even the colour plane has to shrink.
             if code is None or chroma.shape[1] >= shape[1]:
                 u, v = cv2.split(_not_one_pixel(chroma))[:: -1 if self.layout == "nv21" else 1]
-                yuv_to_rgb([resize(plane, shape, antialias) for plane in (pixels, u, v)], rgb)
+                from_yuv([resize(plane, shape, antialias) for plane in (pixels, u, v)], into, order)
             else:
-                resize(cv2.cvtColorTwoPlane(pixels, chroma, code), shape, antialias, rgb)
+                resize(cv2.cvtColorTwoPlane(pixels, chroma, code), shape, antialias, into)
         elif code is None:
-            resize(pixels, shape, antialias, rgb)
+            resize(pixels, shape, antialias, into)
         elif layout.blendable and (pixels.shape[1] >= shape[1] or layout.channels == 1):
-            cv2.cvtColor(resize(pixels, shape, antialias), code, dst=rgb)
+            cv2.cvtColor(resize(pixels, shape, antialias), code, dst=into)
         else:
-            resize(cv2.cvtColor(pixels, code), shape, antialias, rgb)
+            resize(cv2.cvtColor(pixels, code), shape, antialias, into)
+
+
+def as_stored(rgb: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], str]:
+    """Return the pixels and layout in memory: an RGB array may be a reversed view of BGR."""
+    return (rgb[..., ::-1], "bgr") if rgb.strides[2] < 0 else (rgb, "rgb")
 
 
 def _not_one_pixel(plane: NDArray[Any]) -> NDArray[Any]:

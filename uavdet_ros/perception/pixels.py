@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 # Limited-range BT.601, as in OpenCV's conversions of subsampled YUV: (Y, U, V, 1) to R, G, B.
 _BT601 = np.array([[1.164, 0, 1.596], [1.164, -0.391, -0.813], [1.164, 2.018, 0]])
 _YUV_TO_RGB = np.column_stack([_BT601, -_BT601 @ [16, 128, 128]]).astype(np.float32)
+_FROM_YUV = {"rgb": _YUV_TO_RGB, "bgr": _YUV_TO_RGB[::-1].copy()}
 
 _SAMPLES_PER_SIDE = 128
 _OUTLIER_SHARE = 0.001
@@ -41,9 +42,9 @@ def resize(
     return into
 
 
-def yuv_to_rgb(planes: list[NDArray[Any]], into: NDArray[np.uint8]) -> None:
-    """Convert Y, U and V planes of one size."""
-    cv2.transform(cv2.merge(planes), _YUV_TO_RGB, dst=into)
+def from_yuv(planes: list[NDArray[Any]], into: NDArray[np.uint8], order: str) -> None:
+    """Convert Y, U and V planes of one size to "rgb" or "bgr"."""
+    cv2.transform(cv2.merge(planes), _FROM_YUV[order], dst=into)
 
 
 def stretch_to_8_bits(pixels: NDArray[Any], shown: NDArray[np.bool_] | None = None) -> NDArray[Any]:

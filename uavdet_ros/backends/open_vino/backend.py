@@ -21,6 +21,7 @@ from uavdet_ros.backends.open_vino.layers import (
     convolve_before_enlarging,
     keep_pixels_interleaved,
     stem_in_bands,
+    take_bgr,
 )
 from uavdet_ros.backends.open_vino.patches import BoxBranch, detach_box_branches
 from uavdet_ros.backends.quantisation import for_cpu
@@ -55,9 +56,11 @@ def quicker_graphs(
 ) -> dict[str, onnx.ModelProto]:
     """Return what OpenVINO runs for a fixed-shape graph: in INT8 if there are `ranges`.
 
-    The network is under "network", and each box branch taken out of it under its level's number.
+    It takes BGR. The network is under "network", and each box branch that is taken out of it
+    under its level's number.
     """
     graph = Graph(stored)
+    take_bgr(graph)
     branches = detach_box_branches(graph)
     rewrite_heads(graph)
     if ranges is None:
@@ -85,6 +88,7 @@ def _compiled(graph: onnx.ModelProto, config: dict[str, Any]) -> Any:
 
 class OpenVinoBackend(CpuBackend):
     name = "openvino"
+    reads_bgr = True
 
     @property
     def version(self) -> str:
@@ -106,7 +110,7 @@ class OpenVinoBackend(CpuBackend):
             return outputs
 
         request = requests.pop("network")
-        outputs = bind(request, images)
+        outputs = bind(request, images[..., ::-1])
         levels = levels_of(outputs, len(self.model.info.class_names))
         branches = []
         for number, own in requests.items():

@@ -48,9 +48,7 @@ def levels_of(outputs: Sequence[NDArray[np.float32]], classes: int) -> list[Leve
     boxes = np.s_[:, classes : classes + _BOX_CHANNELS]
     return [
         Level(
-            best[None],
-            cells[None, ..., :classes],
-            BoxTable(cells.reshape(best.size, -1)[boxes], _SUNK),
+            best[None], cells[None], classes, BoxTable(cells.reshape(best.size, -1)[boxes], _SUNK)
         )
         for best, cells in zip(outputs[0::2], outputs[1::2], strict=True)
     ]

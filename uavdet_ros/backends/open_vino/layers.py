@@ -14,6 +14,24 @@ _BAND_PIXELS = 160_000
 _WORTH_BANDS_BYTES = 20e6
 
 
+def take_bgr(graph: Graph) -> None:
+    """Reverse the first kernels' colours. Video, JPEG and most cameras then need no conversion."""
+
+    def readers(name: str) -> list[NodeProto]:
+        return [node for node in graph.nodes() if name in node.input and node.op_type != "Shape"]
+
+    scaling, direct = _scaling(graph), readers(INPUT)
+    first = readers(scaling.output[0]) if scaling else []
+    layers = [layer for node in first if (layer := graph.layer(node.output[0]))]
+    if len(direct) == 1 and len(layers) == len(first) > 0:
+        for layer in layers:
+            layer.conv.input[1] = graph.constant(layer.weights[:, ::-1].copy())
+        return
+    rgb = graph.add("Gather", INPUT, [2, 1, 0], axis=3)  # a first layer of another kind
+    for node in direct:
+        node.input[:] = [rgb if name == INPUT else name for name in node.input]
+
+
 def keep_pixels_interleaved(graph: Graph) -> None:
     """Scale the picture as a flat array, so that the transposition after it costs nothing.
 
