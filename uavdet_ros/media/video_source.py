@@ -13,13 +13,11 @@ import av.format
 from uavdet_ros.media.source import IsWanted, Source, SourceFrame, Warn, every
 from uavdet_ros.media.video import packets
 from uavdet_ros.media.video.container import is_cut_off, open_video
+from uavdet_ros.media.video.damage import Damage, Decoded, without_smeared_b_frames
 from uavdet_ros.media.video.images import Converter, deinterlaced, is_mirrored
 from uavdet_ros.media.video.resuming import Opened, Resumer, shown_times
 from uavdet_ros.media.video.timeline import DisplayOrder, Timeline
 from uavdet_ros.perception.frame import MAX_PIXELS, check_size
-
-# A frame's timestamp, and its image, the reason that it has none, or None if it was passed over.
-_Decoded = tuple[int | None, av.VideoFrame | str | None]
 
 
 class VideoSource(Source):
@@ -57,7 +55,8 @@ class VideoSource(Source):
         timeline = Timeline(self.rate_hz, packets.has_flag(container, av.format.Flags.ts_discont))
         tick_s = stream.time_base or Fraction(0)
         stamp_ns = 0
-        for index, (pts, image) in enumerate(self._decoded(container, stream, start)):
+        decoded = without_smeared_b_frames(self._decoded(container, stream, start))
+        for index, (pts, image) in enumerate(decoded):
             if isinstance(image, str):
                 if index >= start:
                     self._skip(f"{self.name}#{index}", image)
@@ -74,12 +73,12 @@ class VideoSource(Source):
 
     def _decoded(
         self, container: av.container.InputContainer, stream: av.VideoStream, start: int
-    ) -> Iterator[_Decoded]:
+    ) -> Iterator[Decoded]:
         """Yield every frame in the order of display, decoding little before number `start`."""
         unread = self._packets(container, stream)
         passed, left = self._resumer.pass_over((container, stream), unread, start)
         yield from ((pts, None) for pts in passed)
-        codec, order = stream.codec_context, DisplayOrder()
+        codec, order, damage = stream.codec_context, DisplayOrder(), Damage()
         # Started in mid-video, a decoder leaves out the frames that refer to earlier ones.
         waiting: list[av.Packet] | None = [] if passed else None
         for packet in chain(left, [None]):  # None lets out the frames that the decoder holds
@@ -89,17 +88,20 @@ class VideoSource(Source):
                 images = codec.decode(packet)
             except av.FFmpegError as error:
                 if waiting is None:
+                    damage.refused()
                     yield None, str(error.strerror)
                 continue
-            if packet is not None and not packet.is_discard:
-                order.take(packet.pts)
+            if packet is not None:
+                damage.sent(packet)
+                if not packet.is_discard:
+                    order.take(packet.pts)
             for image in images:
                 if waiting is not None:
                     lost = shown_times(waiting)
                     yield from ((pts, None) for pts in lost if pts < (image.pts or 0))
                     waiting = None
                 pts = order.pts(image, codec.has_b_frames and not passed)
-                yield pts, "it is damaged" if image.is_corrupt else image
+                yield pts, damage.fault_of(image) or image
 
     def _packets(
         self, container: av.container.InputContainer, stream: av.VideoStream

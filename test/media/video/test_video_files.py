@@ -206,6 +206,22 @@ def test_a_damaged_frame_is_skipped_and_the_rest_keep_their_positions_and_times(
     assert read(source.frames_from(8)) == evenly(10)[8:]
 
 
+@pytest.mark.parametrize("name", ["b-frames.mp4", "b-frames.mkv", "xvid.avi"])
+@pytest.mark.parametrize("kept_share", [0, 0.5])
+def test_frames_that_damage_has_smeared_are_skipped_too(tmp_path, name, kept_share):
+    path = write_video(tmp_path / name, noisy(40), **KINDS[name])
+    whole = {each.name: each.frame.pixels for each in open_source(str(path))}
+    with av.open(str(path)) as file:
+        coded = list(file.demux(video=0))
+        hit = bytes(coded[[n for n, each in enumerate(coded) if each.is_keyframe][1] + 1])
+    kept = hit[: int(len(hit) * kept_share)]
+    path.write_bytes(path.read_bytes().replace(hit, kept.ljust(len(hit), b"\0")))
+    source = open_source(str(path), lambda _: None)
+    frames = list(source)
+    assert 25 <= len(frames) < 39 and len(frames) + source.bad_frames == 40
+    assert all(np.array_equal(each.frame.pixels, whole[each.name]) for each in frames)
+
+
 def noisy(count):
     noise = np.random.default_rng(0).integers(30, size=(count, HEIGHT, WIDTH, 3), dtype=np.uint8)
     return [numbered(number) + noise[number] for number in range(count)]
