@@ -1,6 +1,6 @@
-"""Runs every benchmark of docs/performance.md, one after the other.
+"""Runs every benchmark of speed, one after the other.
 
-./run python benchmarks/all.py [--frames SOURCE] [--json FILE]
+./run python benchmarks/all.py [--frames SOURCE] [--train DATA --val DATA] [--json FILE]
 """
 
 import json
@@ -9,23 +9,44 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from common import HERE, argument_parser, save
+from common import HERE, VISDRONE, argument_parser, progress, save, stay_on_this_machine
 
-BENCHMARKS = ("latency", "host_path", "interfaces", "footage", "scale")
+SAVED = ("latency", "host_path", "interfaces", "footage", "scale")
+
+
+def run(name: str, *words: str | Path) -> None:
+    progress(f"benchmarks/{name}.py")
+    if status := subprocess.run([sys.executable, HERE / f"{name}.py", *words]).returncode:
+        sys.exit(status)
 
 
 def main() -> None:
-    options = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    for name, folder in (("train", "train-sample"), ("val", "val")):
+        default = VISDRONE.with_name(folder)
+        parser.add_argument(f"--{name}", type=Path, default=default, help="a set of VisDrone's")
+    options, figures = parser.parse_args(), {}
+    for folder in (options.train, options.val):
+        if not folder.exists():
+            parser.error(f"{folder} does not exist; give --train and --val sets of VisDrone's")
     frames = ["--frames", options.frames] if options.frames else []
-    figures = {}
-    with TemporaryDirectory() as folder:
-        for name in BENCHMARKS:
-            result = Path(folder, f"{name}.json")
-            command = [sys.executable, HERE / f"{name}.py", *frames, "--json", result]
-            if status := subprocess.run(command, check=False).returncode:
-                sys.exit(status)
+    own = {
+        "latency": ["--calibration", options.train, "--validation", options.val],
+        "interfaces": ["--data", options.val],
+    }
+    stay_on_this_machine()
+    with TemporaryDirectory() as scratch:
+        for name in SAVED:
+            result = Path(scratch, f"{name}.json")
+            run(name, *frames, *own.get(name, []), "--json", result)
             figures[name] = json.loads(result.read_text())
             save(figures, options.json)
+    run("tracking", "speed")
+    run("objects", "speed")
+    run("ground_node", "--hours", "0")
+    run("tiling", "time", options.val)
+    run("scoring", "speed", options.val)
+    run("training", options.train, "--repeats", "3")
 
 
 if __name__ == "__main__":
