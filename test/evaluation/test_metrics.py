@@ -85,6 +85,11 @@ def test_the_best_threshold_parts_right_detections_from_wrong_ones():
     assert 0.4 < score([labelled([*CAR, 0])], [found], NAMES).best_threshold <= 0.6
 
 
+def test_the_best_threshold_is_not_below_the_one_that_the_boxes_were_cut_at():
+    found = boxes([*CAR, 0.245, 0])
+    assert score([labelled([*CAR, 0])], [found], NAMES).best_threshold == 0.24
+
+
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_no_detections_score_zero_but_no_truth_is_refused(protocol):
     scores = score([labelled([*CAR, 0]), labelled()], [boxes(), boxes()], NAMES, protocol)

@@ -170,6 +170,9 @@ def score(
         curve = _over_classes(curves[:, size], weights)
         return GroupScores(float(by_iou.mean()), float(by_iou[0]), curve)
 
+    # Of boxes that were already cut at a threshold, nothing is known below it.
+    lowest = min((found.scores.min() for found in detections if len(found)), default=0)
+    f1[: max(0, _THRESHOLDS.searchsorted(lowest, "right") - 1)] = -1
     whole = group(0, weights[:, 0])
     mean_recalls = _over_classes(100 * recalls, weights[:, 0])
     return Scores(
