@@ -196,7 +196,7 @@ def _print_counts(objects: Sequence["FoundObject"], run: "Survey") -> None:
         f"{len(objects)} object{'s' * (len(objects) != 1)} in {run.frames} "
         f"frame{'s' * (run.frames != 1)}"
         + f", {run.reused} of them from an earlier run" * (run.reused > 0)
-        + f"; {unplaced} without a position" * (unplaced > 0)
+        + f"; {unplaced} without coordinates" * (unplaced > 0)
         + " (partial)" * (not run.is_whole),
         flush=True,
     )
