@@ -40,7 +40,8 @@ def main() -> None:
         parser.error("give 1 or more --minutes")
     frames = real_frames(options.frames)
     stay_on_this_machine()
-    command = [*LAUNCH, "image_topic:=image", "targets:=true", *options.arguments]
+    too_slow = "input_size:=2560"  # so that the camera outruns the detector
+    command = [*LAUNCH, "image_topic:=image", "targets:=true", too_slow, *options.arguments]
     parts = []
     with open_rig(frames) as rig, rig.start(command) as (node, _):
         for number in range(1, PARTS + 1):
