@@ -42,8 +42,7 @@ def sim(
         bool, Option("--dataset", help="Write unrelated views as a labelled data set, not a bag.")
     ] = False,
 ) -> None:
-    """Record a flight over a town, countryside or hills in Gazebo, with ground truth for every "
-    "frame."""
+    """Record a flight in Gazebo, with ground truth for every frame."""
     flight = Flight(seed, height, tilt, rate_hz, scenery)
     if not 1 <= frames <= _MAX_FRAMES:
         raise UavdetError(f"the number of frames is {frames}; give 1 to {_MAX_FRAMES}")
