@@ -8,13 +8,24 @@ docs/performance.md gives the method and the figures.
 import sys
 from statistics import median
 
+import numpy as np
 import psutil
 from common import argument_parser, progress, real_frames, save, show, stay_on_this_machine
 from rig import LAUNCH, Contender, open_rig
 
+from uavdet_ros.perception.frame import Frame
+
 CAMERA_HZ = 30
+SWAY_PX = 8
 PARTS = 10  # the first warms up, and the second is what the last is compared with
 GROWTH_PERCENT = {"memory_mb": 5, "latency_ms": 10}
+
+
+def hovering(frame: Frame) -> list[Frame]:
+    """Sway over one scene. New objects take memory by design, and would pass for a leak."""
+    angles = np.linspace(0, 2 * np.pi, CAMERA_HZ, endpoint=False)
+    shifts = np.round(SWAY_PX * np.column_stack([np.sin(angles), np.cos(angles)])).astype(int)
+    return [Frame(np.roll(frame.to_bgr(), shift, axis=(0, 1))) for shift in shifts]
 
 
 def stream(node: Contender, seconds: float) -> dict[str, float]:
@@ -23,7 +34,8 @@ def stream(node: Contender, seconds: float) -> dict[str, float]:
     if not latencies_ms:
         sys.exit("the detector has stopped answering")
     figures = node.figures()
-    processes = psutil.Process().children(recursive=True)
+    (launch,) = psutil.Process().children()
+    processes = [launch, *launch.children()]  # not a node's fork, which shares its pages
     return {
         "answered_hz": rate_hz,
         **{key: float(figures[key]) for key in ("latency_ms", "latency_p95_ms", "network_ms")},
@@ -38,7 +50,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.minutes < 1:
         parser.error("give 1 or more --minutes")
-    frames = real_frames(options.frames)
+    frames = hovering(real_frames(options.frames)[0])
     stay_on_this_machine()
     too_slow = "input_size:=2560"  # so that the camera outruns the detector
     command = [*LAUNCH, "image_topic:=image", "targets:=true", too_slow, *options.arguments]

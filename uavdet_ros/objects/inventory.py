@@ -43,6 +43,11 @@ class Inventory:
         self._saved_best: dict[int, int] = {}
         self._file: tuple[Path, int, int] | None = None  # as it was left
 
+    @property
+    def size(self) -> int:
+        """The objects that it holds in memory, with those too doubtful to list."""
+        return self._merger.ledger.size
+
     def update(
         self,
         targets: Placed,

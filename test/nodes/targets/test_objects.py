@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +15,15 @@ from ros_harness import OK, WARN
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
+from uavdet_ros.geolocation.targets import Locator
+from uavdet_ros.geolocation.view import Noise
 from uavdet_ros.media.bags.reader import Bag
 from uavdet_ros.nodes.common import qos
 from uavdet_ros.nodes.common.custom_messages import custom_message
+from uavdet_ros.nodes.targets.findings import MOST_OBJECTS
+from uavdet_ros.nodes.targets.flights import STATE_FILE, open_flight
 from uavdet_ros.nodes.targets.object_messages import write_objects
+from uavdet_ros.objects.inventory import Inventory
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.telemetry.recorded_views import RecordedViews
 from uavdet_ros.wire.detections import DetectionWriter
@@ -109,6 +115,27 @@ def test_objects_reach_the_ground_and_outlast_a_kill(ros, tmp_path):
     record, lens = views.at(views.newest_ns)
     np.testing.assert_allclose(record.camera.pose.rotation, camera(45).pose.rotation, atol=1e-3)
     assert record.fix and tuple(lens.size) == (1280, 720)
+
+
+@pytest.mark.slow
+def test_a_full_flight_is_saved_and_a_new_one_begins(ros, tmp_path):
+    flight, _ = open_flight(tmp_path / "objects", "uavdet", 0)
+    flight.inventory._merger.ledger.new_rows(MOST_OBJECTS - 1)
+    view = camera(45)
+    still = Locator(Noise(0.5, 1, 0.5)).still(boxes_of(view, CARS, CAR), NAMES, 0.25, view)
+    flight.inventory.update(still, NAMES, 0)
+    flight.save()
+    flight.close()
+    hover = Hover(ros)
+    hover.cars, hover.people = [], [WALKER]
+    ros.launch(**hover.arguments)
+    status = ros.status(lambda s: f"{flight.folder} is full" in s.message, NAME, hover.step)
+    assert status.level == WARN
+    status = ros.status(lambda s: s.figures["objects"] == "1", NAME, hover.step)
+    ros.until(Path(status.figures["flight"], "objects.csv").exists)
+    kept = Inventory.load(flight.folder / STATE_FILE).objects()
+    assert [each.class_name for each in kept[:2]] == ["car", "car"]
+    assert Inventory.load(Path(status.figures["flight"], STATE_FILE)).size == 1
 
 
 @pytest.mark.slow

@@ -30,6 +30,7 @@ from uavdet_ros.paths import data_dir
 from uavdet_ros.perception.class_kinds import is_person
 from uavdet_ros.wire.header import Header
 
+MOST_OBJECTS = 50_000  # in one flight, listed or not, which bounds the node's memory
 _BAG_PLAYER, _UNNAMED = "rosbag2_player", "_NODE_NAME_UNKNOWN_"
 _TICK_S = 0.2
 _START_FAULT_S = 60.0
@@ -76,14 +77,14 @@ class Findings:
         self._open(bool(self._always_rehearses), history().memory.get("flight", ""))
         steady_timer(node, _TICK_S, self._tick)
 
-    def _open(self, is_rehearsal: bool, respawned_in: str = "") -> None:
+    def _open(self, is_rehearsal: bool, respawned_in: str = "", may_resume: bool = True) -> None:
         values, self._is_rehearsal = self._values, is_rehearsal
         prefix = self._node.get_namespace().strip("/").replace("/", "-") or topics.NAMESPACE
         root = Path(values["objects_dir"] or data_dir() / "objects").expanduser().absolute()
         self._flight, self._start_fault = open_flight(
             root / "rehearsals" if is_rehearsal else root,
             prefix,
-            0 if is_rehearsal else values["resume_s"],
+            values["resume_s"] if may_resume and not is_rehearsal else 0,
             respawned_in,
         )
         flight, self._started_s = self._flight, time.monotonic()
@@ -112,6 +113,15 @@ class Findings:
             self._log.warning(f"{self._image_topic} comes from {cause}")
             self.close()
             self._open(is_played)
+
+    def _continue_in_new_flight(self) -> None:
+        full = self._flight.folder
+        self.close()
+        self._open(self._is_rehearsal, may_resume=False)
+        self._start_fault = (
+            f"a new flight begins, as {full} is full at {MOST_OBJECTS:,} objects; "
+            "its objects are no longer sent, and are listed again if they are seen again"
+        )
 
     def update(
         self,
@@ -167,6 +177,8 @@ class Findings:
 
     def _tick(self) -> None:
         self._follow_player()
+        if self._flight.inventory.size >= MOST_OBJECTS:
+            self._continue_in_new_flight()
         self._pass_on(self._flight.inventory.changes())
         self._saver.changed |= self._radio.tick()
         self._whole_pace.run(self._publish_whole)
