@@ -50,7 +50,7 @@ VISDRONE_NAMES = (
     *("awning-tricycle", "bus", "motor", "others"),
 )
 TWO_LAPS = ("--frames", "131", "--rate-hz", "1")  # the longest route takes 65 s
-SEEDS = (101,)  # the constants were chosen on seed 1
+SEEDS = (101, 102)  # the constants were chosen on seed 1
 NOISY_RUNS = 5
 AWAY_S = 10.0  # out of view, after which a moving thing has come back
 

@@ -133,6 +133,7 @@ def test_a_full_flight_is_saved_and_a_new_one_begins(ros, tmp_path):
     assert status.level == WARN
     status = ros.status(lambda s: s.figures["objects"] == "1", NAME, hover.step)
     ros.until(Path(status.figures["flight"], "objects.csv").exists)
+    ros.until(lambda: Inventory.load(flight.folder / STATE_FILE).notes["closed"])
     kept = Inventory.load(flight.folder / STATE_FILE).objects()
     assert [each.class_name for each in kept[:2]] == ["car", "car"]
     assert Inventory.load(Path(status.figures["flight"], STATE_FILE)).size == 1

@@ -69,6 +69,7 @@ class Findings:
         self._always_rehearses = values["rehearsal"] or node.get_parameter("use_sim_time").value
         self._header, self._frames = Header(0, 0, values["world_frame"]), 0
         self._has_fix = True
+        self._full_saver: Saver | None = None  # of the flight before, until that is on disk
         self._whole: Publisher | None = None
         self._updates: Publisher | None = None
         if message := custom_message("ObjectArray"):
@@ -116,7 +117,10 @@ class Findings:
 
     def _continue_in_new_flight(self) -> None:
         full = self._flight.folder
-        self.close()
+        self._end_flight()
+        self._saver.hurry()
+        self._full_saver = self._saver
+        self._flight.close()
         self._open(self._is_rehearsal, may_resume=False)
         self._start_fault = (
             f"a new flight begins, as {full} is full at {MOST_OBJECTS:,} objects; "
@@ -143,6 +147,8 @@ class Findings:
 
     def report(self) -> HealthReport:
         texts = [self._saver.problem, *self._radio.problems(self._has_fix)]
+        if self._full_saver:
+            texts.append(self._full_saver.problem)
         if time.monotonic() - self._started_s < _START_FAULT_S:
             texts.append(self._start_fault)
         if doubtful := len(self._flight.age_unknown):
@@ -160,12 +166,17 @@ class Findings:
             {name: str(value) for name, value in figures.items()},
         )
 
-    def close(self) -> None:
+    def _end_flight(self) -> None:
         self._pass_on(self._flight.inventory.changes())
         if self._whole_pace.changed:
             self._publish_whole()
         self._radio.close()
         self._flight.notes["closed"] = True
+
+    def close(self) -> None:
+        self._end_flight()
+        if self._full_saver:
+            self._full_saver.close()
         self._saver.close()
         self._flight.close()
         if self._saver.is_busy:
@@ -185,6 +196,10 @@ class Findings:
         if (foxglove := self._foxglove) and foxglove.map_is_watched:
             self._map_pace.run(lambda: foxglove.draw_map(self._flight.inventory.objects()))
         self._saver.tick()
+        if full := self._full_saver:
+            full.tick()
+            if not (full.changed or full.is_busy or full.problem):
+                self._full_saver = None
 
     def _pass_on(self, changes: Changes, restored: bool = False) -> None:
         if not any(changes):
