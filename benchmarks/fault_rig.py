@@ -80,7 +80,7 @@ class Aircraft:
     def launch(self, arguments: Sequence[str]) -> None:
         command = ["ros2", "launch", "uavdet_ros", "detect.launch.py", "input_size:=320"]
         command += ["targets:=true", "overlay:=true", "record:=true", f"record_dir:={self.disk}"]
-        command += [f"source:={self._server.url}", *arguments]
+        command += [f"source:={self._server.url}", f"objects_dir:={self._folder}", *arguments]
         with self.log.open("wb") as log:
             environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
             running = _running(command, stdout=log, stderr=log, env=environment)

@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from itertools import count, islice
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -100,7 +101,11 @@ def main() -> None:
     parser.add_argument("--hours", type=float, default=2, help="of flight, for the memory")
     hours = parser.parse_args().hours
     stay_on_this_machine()
-    with subprocess.Popen([ROOT / "libexec/targets"]) as node:
+    command = [ROOT / "libexec/targets", "--ros-args", "-p"]
+    with (
+        TemporaryDirectory() as scratch,
+        subprocess.Popen([*command, f"objects_dir:={scratch}"]) as node,
+    ):
         try:
             fly(hours, psutil.Process(node.pid))
         finally:

@@ -7,6 +7,7 @@ docs/performance.md gives the method and the figures.
 
 import sys
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -55,7 +56,11 @@ def main() -> None:
     too_slow = "input_size:=2560"  # so that the camera outruns the detector
     command = [*LAUNCH, "image_topic:=image", "targets:=true", too_slow, *options.arguments]
     parts = []
-    with open_rig(frames) as rig, rig.start(command) as (node, _):
+    with (
+        TemporaryDirectory() as scratch,
+        open_rig(frames) as rig,
+        rig.start([*command, f"objects_dir:={scratch}"]) as (node, _),
+    ):
         for number in range(1, PARTS + 1):
             progress(f"part {number} of {PARTS}")
             parts.append(stream(node, 60 * options.minutes / PARTS))
