@@ -6,6 +6,7 @@ from ground_scenes import CAR, HOME, SIZE, boxes_of, camera
 from scipy.spatial.transform import Rotation
 
 from uavdet_ros.geolocation.fix import Fix
+from uavdet_ros.geolocation.ground import LevelGround
 from uavdet_ros.geolocation.targets import Locator
 from uavdet_ros.geolocation.view import Noise, Pose
 from uavdet_ros.objects.inventory import Inventory
@@ -59,6 +60,18 @@ class Flight:
         for share in np.arange(0, 1, speed / rate_hz / np.hypot(*way)):
             view = camera(tilt, (*(start + share * way), 40), yaw)
             self.film(view, places(self.time_s) if callable(places) else places, 1 / rate_hz)
+
+    def search(self, corner, lanes, places, rate_hz=None):
+        """Lanes of 80 m that overlap by half, over unknown ground: stills, if there is no rate."""
+        step_m, ground = 5 / rate_hz if rate_hz else 8, LevelGround(0, slope_sigma=0.1)
+        for lane in range(lanes):
+            ys = np.arange(0, 80, step_m)[:: (-1) ** lane]
+            way = [(0, y) for y in ys] + [(x, ys[-1]) for x in np.arange(step_m, 25, step_m)]
+            self.offset = self.random.normal(0, self.jitter, 2)
+            for x, y in np.add(way, corner) + np.array((25 * lane, 0)):
+                view = camera(90, (x, y, 40), 90)._replace(ground=ground)
+                self.film(view, places, 1 / rate_hz) if rate_hz else self.still(view, places)
+        self.inventory.finish()
 
     @property
     def _stamp_ns(self):

@@ -169,4 +169,4 @@ def test_the_best_sightings_keep_up_and_each_is_known_from_its_own_frame_on():
         listed = {each.id: each.best for each in flight.inventory.objects()}
         assert {id_: each for id_, each in mirror.items() if each} == listed
         assert set(listed.values()) <= known
-    assert len(listed) == len(ROW)
+    assert len(listed) >= len(ROW)

@@ -47,6 +47,19 @@ def test_the_grounds_unknown_height_cancels_between_opposite_views(ground_m):
     assert ground_m or sigmas[-1] < 0.4 * sigmas[0]
 
 
+@pytest.mark.parametrize(
+    ("rate_hz", "jitter", "hill_m"), [(1, 0, 0), (1, 0.7, 0), (None, 0.7, 0), (None, 0.7, 8)]
+)
+def test_a_search_far_from_take_off_lists_each_person_once_without_terrain(rate_hz, jitter, hill_m):
+    flight = Flight(jitter=jitter, found=0.9)
+    flight.shape, flight.classes = PERSON, (2,)
+    grid = np.mgrid[600:770:10, 5:70:10].reshape(2, -1).T
+    x, y = (grid + flight.random.uniform(-4, 4, grid.shape)).T
+    people = np.column_stack([x, y, hill_m * np.sin(x / 90) * np.cos(y / 70)])
+    flight.search((600, 0), 7, people, rate_hz)
+    assert len(flight.inventory.objects()) == pytest.approx(len(people), rel=0.03)
+
+
 def test_a_second_pass_over_a_car_park_adds_no_cars_and_no_false_certainty():
     flight = Flight(found=0.9, jitter=0.3)
     cars, flight.classes = car_park(3, 12, flight.random, filled=0.8), (0, 0, 1)

@@ -11,6 +11,7 @@ from uavdet_ros.geolocation.gaussians import (
     inverse,
     log_density,
     long_axis,
+    outer,
     round_covariance,
     squared_distance,
 )
@@ -19,7 +20,7 @@ from uavdet_ros.objects.confidence import confidence
 from uavdet_ros.objects.kinds import Classes
 from uavdet_ros.objects.registration import Pairs
 from uavdet_ros.objects.tally import MOVES, STANDS
-from uavdet_ros.objects.visits import NO_ROW
+from uavdet_ros.objects.visits import NO_ROW, POSE_ERRORS
 from uavdet_ros.perception.nms import Indices
 from uavdet_ros.tracking.matching import assign
 from uavdet_ros.tracking.state import Floats, Table
@@ -29,11 +30,12 @@ LONGEST_GAP_S = 10.0  # over which a moving object is recognised
 _NEIGHBOURS = 12
 _DRIFT_M = 1.5  # of a satellite fix from one pass to the next, which the covariances leave out
 _TWO_POSES = np.sqrt(2)  # the marks were made with a pose as poor as this one
+_ROUGH = 0.2  # the share of the ground's error that is each object's own
 _GATE = 25.0  # squared deviations
 _SIZE_SIGMA = 0.3  # of the logarithm
 _STILLS = 12  # the latest, whose footprints count
 _SAME_PATCH = 3  # pairs, from which on the error is trusted
-_TRUST = 0.9  # less than all, or the errors of a long chain of stills would add up
+_TRUST = 0.75  # less than all, or the errors of a long chain of stills would add up
 # Log-odds.
 _NOT_NEW = 6.5  # a new object is expected in about every 700 square metres
 _MISSED = 2.0
@@ -61,11 +63,11 @@ def standing(
     if not (len(visits) and len(known)):
         return Recognised(found, np.zeros((len(visits), 2)), np.zeros(2))
     drift = np.broadcast_to(_DRIFT_M * np.eye(2), (len(visits), 2, 2))
-    shared = np.dstack([_TWO_POSES * visits["shared"], drift])
+    shared = np.dstack([_TWO_POSES * visits["shared"][:, :, :POSE_ERRORS], drift])
     # The error that this pass has shown so far is likelier than none.
     corrections = visits["correction"][visits["correction"].any(axis=1)]
     so_far = -corrections.sum(axis=0) / max(len(corrections), 1)
-    pairs = _pairs(visits["tally"], shared, known, held, classes)
+    pairs = _pairs(visits, shared, known, held, classes)
     pairs = pairs._replace(miss=pairs.miss - so_far)
     tally, expected = visits["tally"], _MISSED * confidence(known)
     footprints = known["footprint"][np.unique(known["last_frame"], return_index=True)[1][-_STILLS:]]
@@ -81,14 +83,17 @@ def standing(
 
     first = registration.match(pairs, np.flatnonzero(held[pairs.place] == pairs.known), misses)
     found[pairs.place[first.pairs]] = pairs.known[first.pairs]
-    moved = so_far + shared @ first.error.mean * (len(first.pairs) >= _SAME_PATCH)
+    error = first.error.mean * (len(first.pairs) >= _SAME_PATCH)
+    # The ground's part is not corrected, as it holds only near the pairs, and for these views.
+    moved = so_far + shared @ error[: shared.shape[2]]
+    shift = so_far + (pairs.shared[first.pairs] @ error).sum(axis=0) / max(len(first.pairs), 1)
     if len(first.pairs):
         # Objects that have never been seen together may have been marked with different errors.
         left = pairs.where((found[pairs.place] == NO_ROW) & ~np.isin(pairs.known, found))
         left = left._replace(odds=left.odds - _SECOND_ERROR)
         second = registration.match(left, np.flatnonzero(held[left.place] == left.known), misses)
         found[left.place[second.pairs]] = left.known[second.pairs]
-    return Recognised(found, -_TRUST * moved, moved.mean(axis=0))
+    return Recognised(found, -_TRUST * moved, shift)
 
 
 def moving(visits: Table, known: Table, classes: Classes) -> Indices:
@@ -122,17 +127,25 @@ def moving(visits: Table, known: Table, classes: Classes) -> Indices:
     return found
 
 
-def _pairs(tally: Table, shared: Floats, known: Table, held: Indices, classes: Classes) -> Pairs:
-    marks, total = tally["mark"], shared @ shared.transpose(0, 2, 1)
+def _pairs(visits: Table, shared: Floats, known: Table, held: Indices, classes: Classes) -> Pairs:
+    tally, marks = visits["tally"], visits["tally"]["mark"]
     nearest = cKDTree(known["mark"]).query(marks, _NEIGHBOURS)[1]
     place, rank = np.nonzero(nearest < len(known))
     which = nearest[place, rank]
+    # What was still being seen when the visit began is another object.
+    earlier = tally["first_frame"][place] > known["last_frame"][which]
+    place, which = place[earlier], which[earlier]
     miss = marks[place] - known["mark"][which]
     own = tally["mark_covariance"][place] + known["mark_covariance"][which]
-    # What was still being seen when the visit began is another object.
-    possible = tally["first_frame"][place] > known["last_frame"][which]
-    possible &= squared_distance(miss, own + total[place]) < _GATE
-    place, which, miss, own = place[possible], which[possible], miss[possible], own[possible]
+    # The ground has one height under an object, so only a change of view shows its error. Both
+    # pulls are taken at one place, or a ground at the camera's height would suit any pair.
+    pull = known["mark_pull"][which]
+    parallax = tally["mark_pull"][place, :2] - (pull[:, :2] - pull[:, 2:] * miss)
+    own += outer(_ROUGH * parallax)
+    ground = parallax[:, :, None] * visits["slopes"][place, None]
+    shared = np.dstack([shared[place], ground])
+    near = squared_distance(miss, own + shared @ shared.transpose(0, 2, 1)) < _GATE
+    place, which, miss, own, shared = (each[near] for each in (place, which, miss, own, shared))
 
     holds = _HELD * (held[place] == which)
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]

@@ -67,10 +67,10 @@ class Pairs(NamedTuple):
     odds: Floats  # log-odds, before the density of `miss`, against the place being a new object
     # The most that the pair can count for a shared error. In a crowd, any error finds pairs.
     most: Floats
-    shared: Floats  # this alone has a row for each place, not for each pair
+    shared: Floats  # how the error changes `miss`
 
     def where(self, chosen: NDArray[np.bool_] | Indices) -> "Pairs":
-        return Pairs._make([*(column[chosen] for column in self[:-1]), self.shared])
+        return Pairs._make(column[chosen] for column in self)
 
 
 class Match(NamedTuple):
@@ -103,14 +103,14 @@ def match(pairs: Pairs, held: Indices, misses: Misses) -> Match:
 
 def _seeds(pairs: Pairs) -> Indices:
     """Return single pairs, those first whose error would suit the most others."""
-    total = pairs.own + (pairs.shared @ pairs.shared.transpose(0, 2, 1))[pairs.place]
+    total = pairs.own + pairs.shared @ pairs.shared.transpose(0, 2, 1)
     sureness = pairs.odds + log_density_at(0, pairs.own)
     seeds = np.flatnonzero(sureness > np.median(sureness) - 1)
     count = np.clip(_SEED_WORK // len(sureness), *_SEEDS)
     seeds = seeds[np.random.default_rng(len(sureness)).permutation(len(seeds))[:count]]
-    errors = pairs.shared[pairs.place[seeds]].transpose(0, 2, 1) @ inverse(total[seeds])
+    errors = pairs.shared[seeds].transpose(0, 2, 1) @ inverse(total[seeds])
     errors = (errors @ pairs.miss[seeds, :, None])[:, :, 0]
-    left = pairs.miss - (pairs.shared @ errors.T)[pairs.place].transpose(2, 0, 1)
+    left = pairs.miss - (pairs.shared @ errors.T).transpose(2, 0, 1)
     fits = (pairs.odds + log_density(left, pairs.own + total / 30)).clip(0, pairs.most)
     firsts = np.flatnonzero(np.diff(pairs.place, prepend=-1))
     support = np.maximum.reduceat(fits, firsts, axis=1).sum(axis=1) - (errors**2).sum(axis=1) / 2
@@ -123,10 +123,10 @@ def _grow(pairs: Pairs, chosen: Indices, misses: Misses) -> Match:
 
     def error_of(chosen: Indices) -> Error:
         trusted = weight[chosen, None, None] * precision[chosen]
-        return fit(pairs.shared[pairs.place[chosen]], pairs.miss[chosen], trusted)
+        return fit(pairs.shared[chosen], pairs.miss[chosen], trusted)
 
     for _ in range(_ROUNDS):
-        moved, doubt = (each.take(pairs.place, 0) for each in error_of(chosen).at(pairs.shared))
+        moved, doubt = error_of(chosen).at(pairs.shared)
         spread = pairs.own + doubt
         deviations = squared_distance(pairs.miss - moved, spread)
         weight = 1 / (1 + deviations / _OUTLIER)
@@ -143,7 +143,7 @@ def _grow(pairs: Pairs, chosen: Indices, misses: Misses) -> Match:
     chosen = np.flatnonzero(partner[pairs.place] == pairs.known)
 
     taken, error = pairs.where(chosen), error_of(chosen)
-    moved = pairs.shared[taken.place] @ error.mean
+    moved = taken.shared @ error.mean
     gains = taken.odds + log_density(taken.miss - moved, taken.own)
     excess = (taken.odds + log_density_at(0, taken.own) - taken.most).clip(0)
     narrowing = np.linalg.slogdet(error.covariance)[1] / 2

@@ -91,7 +91,7 @@ def rotation(turn_rad: Floats | float) -> Floats:
 
 def _turned(tallies: Table, turn_rad: float) -> Table:
     turned, whole = joined(tallies), rotation(turn_rad)
-    for name in ("position", "pull", "mark", "velocity"):
+    for name in ("position", "pull", "mark", "mark_pull", "velocity"):
         size = turned[name].shape[1]
         turned[name] = turned[name] @ whole[:size, :size].T
     for name in ("covariance", "pull_square", "scatter", "mark_covariance", "velocity_covariance"):

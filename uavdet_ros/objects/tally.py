@@ -36,9 +36,11 @@ TALLY = np.dtype(
         ("scatter", "f8", (2, 2)),  # of the visits' positions
         ("altitude", "f8"),
         ("has_altitude", "?"),
-        # Where it is among its neighbours: the errors that they share are taken out.
+        # Where it is among its neighbours: the poses' errors are taken out.
         ("mark", "f8", 2),
         ("mark_covariance", "f8", (2, 2)),
+        # The ground's error is left in: its pull in x and y, and how much less that is a metre on.
+        ("mark_pull", "f8", 3),
         (
             "footprint",
             "f8",
@@ -101,7 +103,7 @@ def _add_places(total: Table, earlier: Table, later: Table) -> None:
 
     old, new = trace(earlier["mark_covariance"]), trace(later["mark_covariance"])
     mark_share = np.where(share % 1 > 0, old / np.maximum(old + _MARK_MEMORY * new, 1e-30), share)
-    for name in ("mark", "mark_covariance"):
+    for name in ("mark", "mark_covariance", "mark_pull"):
         total[name] = blend(earlier[name], later[name], mark_share)
     untold = (later["motion"] == UNKNOWN) & (earlier["motion"] != UNKNOWN) & (weight > 0)
     untold |= (later["motion"] == UNKNOWN) & (earlier["motion"] == MOVES) | (share == 0)

@@ -21,7 +21,7 @@ from uavdet_ros.perception.nms import Indices
 from uavdet_ros.tracking.state import Floats, Table, joined
 
 NO_ROW = -1
-SHARED_ERRORS = 10
+POSE_ERRORS, SHARED_ERRORS = 7, 10  # the rest are the ground's
 VISIT = np.dtype(
     [
         ("tally", TALLY),
@@ -34,6 +34,7 @@ VISIT = np.dtype(
         ("start", "f8", 2),
         ("latest", "f8", 2),
         ("shared", "f8", (2, SHARED_ERRORS)),
+        ("slopes", "f8", 3),
         ("correction", "f8", 2),  # from its mark to the known objects' marks
         ("mark_weight", "f8"),
         ("stood_s", "f8"),
@@ -45,6 +46,9 @@ VISIT = np.dtype(
 
 _LEAST_SIGMA_M = 0.15
 _SLOPE_M = 60.0  # across which the ground's error changes by as much as its own size
+# For merging, the most that the ground is expected to slope, and to stray as a share of the
+# camera's height. With more freedom than that, almost any two patterns could be made to agree.
+_STEEPEST, _MOST_RISE = 0.1, 0.2
 _MIN_ANCHORS = 4
 _DATUM_S = 6.0  # over which the marks follow the poses
 _ERROR_LASTS_S = 0.3
@@ -71,6 +75,8 @@ class Sightings(NamedTuple):
     own: Floats
     size_m: Floats
     range_m: Floats
+    mark_pull: Floats
+    slopes: Floats
 
     @classmethod
     def of(cls, targets: Placed, class_numbers: Ints) -> "Sightings":
@@ -80,14 +86,15 @@ class Sightings(NamedTuple):
         position, covariance, passing, shared, own, size_m = finite
         rise_m = np.sqrt((covariance - passing)[:, 2, 2].clip(0))
         pull = np.column_stack([shared[:, :, -1], rise_m])
-        # The ground's error is not the same all over the view, so it may slope too.
-        aside = position[:, :2] - (np.median(position[is_placed, :2], 0) if is_placed.any() else 0)
-        slopes = shared[:, :, -1:] * (aside / _SLOPE_M).clip(-1, 1)[:, None]
+        offset = position - (view.pose.position if view else 0)
+        mark_pull = _limited(pull, -offset[:, 2])
+        slopes = _slopes(position[:, :2], is_placed, mark_pull[:, 2] * -offset[:, 2])
+        shared = np.dstack([shared[:, :, :POSE_ERRORS], mark_pull[:, :2, None] * slopes[:, None]])
         columns = (
             *(ids, class_numbers[boxes.classes], boxes.scores.astype(np.float64), boxes.xyxy),
-            *(is_placed, position, covariance, pull, np.dstack([shared, slopes])),
+            *(is_placed, position, covariance, pull, shared),
             *(own + round_covariance(_LEAST_SIGMA_M), size_m),
-            np.linalg.norm(position - (view.pose.position if view else 0), axis=1),
+            *(np.linalg.norm(offset, axis=1), mark_pull, slopes),
         )
         return cls(*columns).where(seen)
 
@@ -95,6 +102,19 @@ class Sightings(NamedTuple):
         if chosen.all():
             return self
         return Sightings._make(column.compress(chosen, axis=0) for column in self)
+
+
+def _limited(pull: Floats, height_m: Floats) -> Floats:
+    """Return the pulls within `_MOST_RISE`, with their rises as shares of the camera's height."""
+    shares = np.column_stack([pull[:, :2], pull[:, 2] / np.maximum(height_m, 1)])
+    return np.asarray(shares / np.maximum(shares[:, 2:] / _MOST_RISE, 1))
+
+
+def _slopes(xy: Floats, is_placed: NDArray[np.bool_], rise_m: Floats) -> Floats:
+    """Return each place's share of the errors in the ground's height, and in its two slopes."""
+    aside = xy - (np.median(xy[is_placed], 0) if is_placed.any() else 0)
+    across_m = np.maximum(_SLOPE_M, rise_m / _STEEPEST)[:, None]
+    return np.column_stack([np.ones(len(xy)), aside.clip(-_SLOPE_M, _SLOPE_M) / across_m])
 
 
 class Moment(NamedTuple):
@@ -243,6 +263,7 @@ def _place(visits: Table, seen: Sightings, steadied: Floats, doubt: Floats, now:
     tally["pull_square"] = blend(tally["pull_square"], outer(seen.pull), share)
     weight = 1 / trace(seen.own)
     visits["mark_weight"] = stays * visits["mark_weight"] + weight
-    for name, value in (("mark", steadied), ("mark_covariance", seen.own)):
+    marked = {"mark": steadied, "mark_covariance": seen.own, "mark_pull": seen.mark_pull}
+    for name, value in marked.items():
         tally[name] = blend(tally[name], value, weight / visits["mark_weight"])
-    visits["latest"], visits["shared"] = steadied, seen.shared
+    visits["latest"], visits["shared"], visits["slopes"] = steadied, seen.shared, seen.slopes
