@@ -145,7 +145,7 @@ def _pairs(visits: Table, shared: Floats, known: Table, held: Indices, classes: 
     ground = parallax[:, :, None] * visits["slopes"][place, None]
     shared = np.dstack([shared[place], ground])
     near = squared_distance(miss, own + shared @ shared.transpose(0, 2, 1)) < _GATE
-    place, which, miss, own, shared = (each[near] for each in (place, which, miss, own, shared))
+    place, which, miss, own, shared = place[near], which[near], miss[near], own[near], shared[near]
 
     holds = _HELD * (held[place] == which)
     odds = _NOT_NEW + holds + np.log(confidence(known).clip(0.05))[which]
