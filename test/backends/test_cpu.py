@@ -95,7 +95,10 @@ def blind_in(monkeypatch, tmp_path):
             network = compile_well(self, images, precision)
             if precision not in precisions:
                 return network
-            return lambda: [level._replace(logits=level.logits - 5) for level in network()]
+            return lambda: [
+                level._replace(best=level.best - 5, channels=level.channels - 5)
+                for level in network()
+            ]
 
         monkeypatch.setattr(kind, "compile", compile_badly)
     return precisions

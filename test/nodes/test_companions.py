@@ -124,5 +124,5 @@ def test_a_recording_that_cannot_grow_leaves_detection_running(ros, small_model)
     assert boxes_of(camera.ask(PICTURE))
     launch.ctrl_c()
     assert launch.finish() == 1
-    (bag,) = ros.folder.glob("uavdet-*")
+    bag = min(ros.folder.glob("uavdet-*"))  # a second may have begun
     assert recorded_headers(bag, IMAGES)
