@@ -20,9 +20,13 @@ def header(index):
     return Header(100 + index // 10, index % 10 * 10**8, "gimbal")
 
 
-@cache
 def encode(codec, settings="bframes=0"):
     """Return (the frame's index, its packet) in the order sent, for a flight over rough ground."""
+    return _encode_once(codec, settings)
+
+
+@cache  # so that `pixels` decodes the very packets that a test sends
+def _encode_once(codec, settings):
     library = {"h264": "x264", "hevc": "x265"}[codec]
     encoder = av.CodecContext.create(f"lib{library}", "w")
     encoder.width, encoder.height, encoder.pix_fmt = WIDTH, HEIGHT, "yuv420p"
