@@ -21,6 +21,7 @@ from uavdet_ros.wire.header import Header, read_header
 
 RATE_HZ, SPEED_M_S, HEIGHT_M, FOCAL_PX = 5, 5.0, 40.0, 1000.0
 WIDTH, HEIGHT = 1920, 1080
+LATITUDE, METRES_PER_DEGREE_EAST = 47.0, 76_056
 
 
 def passing(objects: int) -> Iterator[Detections]:
@@ -55,7 +56,7 @@ def fly(hours: float, process: psutil.Process) -> None:
     info = CameraInfo(width=WIDTH, height=HEIGHT, distortion_model="plumb_bob")
     info.k = [FOCAL_PX, 0.0, WIDTH / 2, 0.0, FOCAL_PX, HEIGHT / 2, 0.0, 0.0, 1.0]
     info.d = [-0.01, 0.0, 0.0, 0.0, 0.0]
-    link, fix = TransformStamped(child_frame_id="camera"), NavSatFix(latitude=47.0, longitude=8.0)
+    link, fix = TransformStamped(child_frame_id="camera"), NavSatFix(latitude=LATITUDE)
     link.header.frame_id, link.transform.translation.z, fix.status.status = "map", HEIGHT_M, 0
     link.transform.rotation.x, link.transform.rotation.w = 1.0, 0.0
 
@@ -66,6 +67,7 @@ def fly(hours: float, process: psutil.Process) -> None:
         for stamp in (link.header.stamp, fix.header.stamp):
             stamp.sec, stamp.nanosec = header[:2]
         link.transform.translation.x = SPEED_M_S * index / RATE_HZ
+        fix.longitude = link.transform.translation.x / METRES_PER_DEGREE_EAST
         tf.publish(TFMessage(transforms=[link]))
         calibration.publish(info)
         fixes.publish(fix)
