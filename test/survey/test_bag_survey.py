@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.media.bag_writer import BagWriter
 from uavdet_ros.telemetry.aircraft import PoseRecord
-from uavdet_ros.telemetry.recorded_views import VIEW, write_view
+from uavdet_ros.telemetry.recorded_views import write_view
 from uavdet_ros.telemetry.series import Estimate
-from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.definitions import VIEW, typestore
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_compressed_image
 

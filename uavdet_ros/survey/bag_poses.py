@@ -24,10 +24,10 @@ from uavdet_ros.telemetry.aircraft import BODY_FRAME, Aircraft
 from uavdet_ros.telemetry.dji.reading import Reading, place_problem
 from uavdet_ros.telemetry.messages import MessageReader, is_beside
 from uavdet_ros.telemetry.mounting import parse_mount
-from uavdet_ros.telemetry.recorded_views import VIEW, RecordedViews
+from uavdet_ros.telemetry.recorded_views import RecordedViews
 from uavdet_ros.telemetry.series import EXPIRES_NS, Unknown
 from uavdet_ros.telemetry.views import view_of
-from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.definitions import VIEW, typestore
 from uavdet_ros.wire.header import read_header
 from uavdet_ros.wire.topics import camera_and_image
 

@@ -15,10 +15,9 @@ from uavdet_ros.telemetry.aircraft import PoseRecord
 from uavdet_ros.telemetry.series import Estimate, Series, Unknown
 from uavdet_ros.tracking.state import Floats
 from uavdet_ros.wire.cdr import Bytes
-from uavdet_ros.wire.definitions import typestore
+from uavdet_ros.wire.definitions import VIEW, typestore
 from uavdet_ros.wire.header import Header
 
-VIEW = "uavdet_msgs/msg/View"
 _HELD = 100
 _NOWHERE = np.full(3, np.nan)
 

@@ -8,6 +8,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uavdet_ros.paths import share_dir
 from uavdet_ros.wire.packets import COMPRESSED_VIDEO, FFMPEG_PACKET
 
+VIEW = "uavdet_msgs/msg/View"
 # The fields of vision_msgs 4 (Humble and later), which rosbags does not carry.
 _VISION_MSGS = {
     "Point2D": "float64 x; float64 y",

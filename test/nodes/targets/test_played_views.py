@@ -14,8 +14,9 @@ from uavdet_ros.nodes.common.custom_messages import custom_message
 from uavdet_ros.nodes.playback.bag_sensors import BagSensors
 from uavdet_ros.perception.frame import Frame
 from uavdet_ros.telemetry.aircraft import PoseRecord
-from uavdet_ros.telemetry.recorded_views import VIEW, write_view
+from uavdet_ros.telemetry.recorded_views import write_view
 from uavdet_ros.telemetry.series import Estimate
+from uavdet_ros.wire.definitions import VIEW
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header
 from uavdet_ros.wire.images import write_image

@@ -14,7 +14,7 @@ from uavdet_ros.nodes.camera.sensors import TF, TF_STATIC, Channel
 from uavdet_ros.nodes.common import qos, topics
 from uavdet_ros.nodes.common.clock import nanoseconds
 from uavdet_ros.nodes.common.custom_messages import custom_message
-from uavdet_ros.telemetry.recorded_views import VIEW
+from uavdet_ros.wire.definitions import VIEW
 from uavdet_ros.wire.topics import camera_and_image
 
 _OTHER_CLOCK_NS = 60 * 10**9  # a stamp this far ahead would hold up all that follows it
