@@ -40,7 +40,7 @@ def test_a_written_model_reads_back(small_model):
     assert model.info.int8_ranges and set(model.info.int8_ranges) <= convolutions
 
 
-@pytest.mark.parametrize("variant", ["uavdet-n", "uavdet-s", "lmsf-s", "sl-s"])
+@pytest.mark.parametrize("variant", ["uavdet-n", "uavdet-s", "lmsf-s", "sl-s", "mbd-n"])
 def test_a_shipped_model_is_sealed_and_has_people_and_a_large_vehicle_in_its_probe(
     shipped_model, variant
 ):

@@ -17,8 +17,8 @@ _BEST_FOR_THEIR_TIME = ("uavdet-n",)
 # The shipped models by their scores in and away from towns, then the others by size.
 _MOST_ACCURATE_FIRST = (
     *_BEST_FOR_THEIR_TIME,
-    *("uavdet-s", "sl-s", "lmsf-s"),
-    *("yolov8s-p2", "mbd-s", "yolov8s", "yolov8n-p2", "mbd-n", "yolov8n"),
+    *("uavdet-s", "sl-s", "lmsf-s", "mbd-n"),
+    *("yolov8s-p2", "mbd-s", "yolov8s", "yolov8n-p2", "yolov8n"),
 )
 _SMALLER_SIZES = (0.75, 0.5)
 USUAL_RATE_HZ = 30.0
