@@ -4,6 +4,7 @@ import sys
 import pytest
 
 
+@pytest.mark.ros
 @pytest.mark.parametrize(
     "node", ["playback.file_camera", "detector.node", "overlay.node", "recorder.node"]
 )
