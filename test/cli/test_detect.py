@@ -2,12 +2,12 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from functools import partial
 
 import cv2
 import pytest
+from imports import loaded_by
 from labelled_sets import UAVDET, refusal, uavdet, write_files
 from numbered_frames import clip
 from stream_cameras import Sender
@@ -106,8 +106,7 @@ def test_a_bad_option_is_one_line(tmp_path, words, cause):
 
 
 def test_the_command_starts_without_its_heavy_libraries():
-    script = "import sys, uavdet_ros.cli.main; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    loaded = loaded_by("uavdet_ros.cli.main")
     assert not {"av", "cv2", "onnx", "openvino", "rclpy", "rosbags"}.intersection(loaded)
 
 

@@ -1,10 +1,9 @@
 import struct
-import subprocess
-import sys
 
 import cv2
 import numpy as np
 import pytest
+from imports import loaded_by
 
 from uavdet_ros.perception.frame import BadFrame, Frame
 from uavdet_ros.wire.header import Header
@@ -181,6 +180,4 @@ def test_an_8k_frame_is_read():
 
 
 def test_reading_images_needs_no_part_of_ros():
-    script = "import sys, uavdet_ros.wire.images; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"cv_bridge", "rclpy", "sensor_msgs"} & set(modules)
+    assert not {"cv_bridge", "rclpy", "sensor_msgs"} & loaded_by("uavdet_ros.wire.images")

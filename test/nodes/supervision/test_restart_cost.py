@@ -1,7 +1,5 @@
-import subprocess
-import sys
-
 import pytest
+from imports import loaded_by
 
 
 @pytest.mark.ros
@@ -9,6 +7,4 @@ import pytest
     "node", ["playback.file_camera", "detector.node", "overlay.node", "recorder.node"]
 )
 def test_a_node_restarts_without_loading_libraries_that_it_does_not_use(node):
-    script = f"import sys, uavdet_ros.nodes.{node}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"scipy", "torch"}.intersection(loaded)
+    assert not {"scipy", "torch"} & loaded_by(f"uavdet_ros.nodes.{node}")
