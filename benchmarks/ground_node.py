@@ -15,13 +15,14 @@ import numpy as np
 import psutil
 from common import ROOT, stay_on_this_machine
 
+from uavdet_ros.geolocation.fix import Fix
 from uavdet_ros.perception.detections import Detections
 from uavdet_ros.wire.detections import DetectionWriter
 from uavdet_ros.wire.header import Header, read_header
 
 RATE_HZ, SPEED_M_S, HEIGHT_M, FOCAL_PX = 5, 5.0, 40.0, 1000.0
 WIDTH, HEIGHT = 1920, 1080
-LATITUDE, METRES_PER_DEGREE_EAST = 47.0, 76_056
+TAKE_OFF = Fix(np.zeros(3), 47.0, 8.0, 0.0)
 
 
 def passing(objects: int) -> Iterator[Detections]:
@@ -56,7 +57,7 @@ def fly(hours: float, process: psutil.Process) -> None:
     info = CameraInfo(width=WIDTH, height=HEIGHT, distortion_model="plumb_bob")
     info.k = [FOCAL_PX, 0.0, WIDTH / 2, 0.0, FOCAL_PX, HEIGHT / 2, 0.0, 0.0, 1.0]
     info.d = [-0.01, 0.0, 0.0, 0.0, 0.0]
-    link, fix = TransformStamped(child_frame_id="camera"), NavSatFix(latitude=LATITUDE)
+    link, fix = TransformStamped(child_frame_id="camera"), NavSatFix()
     link.header.frame_id, link.transform.translation.z, fix.status.status = "map", HEIGHT_M, 0
     link.transform.rotation.x, link.transform.rotation.w = 1.0, 0.0
 
@@ -66,8 +67,8 @@ def fly(hours: float, process: psutil.Process) -> None:
         header = Header(*divmod(index * 10**9 // RATE_HZ, 10**9), "camera")
         for stamp in (link.header.stamp, fix.header.stamp):
             stamp.sec, stamp.nanosec = header[:2]
-        link.transform.translation.x = SPEED_M_S * index / RATE_HZ
-        fix.longitude = link.transform.translation.x / METRES_PER_DEGREE_EAST
+        link.transform.translation.x = east_m = SPEED_M_S * index / RATE_HZ
+        fix.latitude, fix.longitude, _ = TAKE_OFF.geodetic(np.array([[east_m, 0, 0]]))[0].tolist()
         tf.publish(TFMessage(transforms=[link]))
         calibration.publish(info)
         fixes.publish(fix)
