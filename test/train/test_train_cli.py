@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -86,3 +87,22 @@ def test_several_sets_and_a_teacher_give_weights_that_can_be_averaged(
     assert averaged.returncode == 0, averaged.stderr
     assert "1 images, model-labelled; sea, " in load_weights(mean)[1].training_data
     assert "exists already" in uavdet_train("average", "uavdet-n", f"--out={mean}").stderr
+
+
+@pytest.mark.slow
+def test_a_mean_is_scored_on_each_set_that_is_given(shared_data, sample, tmp_path):
+    town, walkers = shared_data / "visdrone/train-sample", tmp_path / "walkers"
+    for part in ("images/train", "labels/train", "images/val", "labels/val"):
+        (walkers / part).mkdir(parents=True)
+    for split, image in zip(("train", "val"), sample.images, strict=False):
+        (walkers / "images" / split / image.path.name).symlink_to(image.path)
+        (walkers / "labels" / split / f"{image.path.stem}.txt").write_text("0 0.5 0.5 0.9 0.9\n")
+    (walkers / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [person]\n")
+    command = ["average", "uavdet-n", f"--out={tmp_path}/mean.safetensors"]
+
+    alone = uavdet_train(*command, f"--data={walkers}")
+    assert (alone.returncode, "the first set first" in alone.stderr) == (1, True)
+    both = uavdet_train(*command, f"--data={town}", f"--data={walkers}")
+    assert both.returncode == 0, both.stderr
+    scores = [float(number) for number in re.findall(r"ap50/\D+ ([\d.]+)", both.stderr)]
+    assert len(scores) == 2 and scores[0] > 20 and scores[1] == 0

@@ -148,7 +148,11 @@ def average(
     ],
     out: Annotated[Path, Option(help="Write the weights to this file.")],
     data: Annotated[
-        Path | None, Option(help="Score, and choose the threshold, on this set's held-out part.")
+        list[Path] | None,
+        Option(
+            help="Score on this set's held-out part. Repeat this option for more of the run's "
+            "sets, in their order. The first one chooses the threshold."
+        ),
     ] = None,
     renames: Annotated[
         list[str] | None,
@@ -164,11 +168,12 @@ def average(
     _refuse_existing(out, "give another --out")
     network, description = mean_weights([find_weights(name) for name in weights])
     if data:
-        mix = read_mix([data], renames=renames or ())
+        mix = read_mix(data, renames=renames or ())
         if mix.class_names != description.class_names:
             raise UavdetError(
-                f"{data} has the classes {mix.class_names}, not the weights' "
-                f"{description.class_names}; give the set and --rename that they were fitted with"
+                f"--data has the classes {mix.class_names}, not the weights' "
+                f"{description.class_names}; give the sets and --rename that they were fitted "
+                "with, the first set first"
             )
         with Clock(say) as clock:
             scores, description = score_mix(network, description, mix, clock.begin("validating"))
