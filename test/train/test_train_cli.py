@@ -91,13 +91,11 @@ def test_several_sets_and_a_teacher_give_weights_that_can_be_averaged(
 
 @pytest.mark.slow
 def test_a_mean_is_scored_on_each_set_that_is_given(shared_data, sample, tmp_path):
-    town, walkers = shared_data / "visdrone/train-sample", tmp_path / "walkers"
-    for part in ("images/train", "labels/train", "images/val", "labels/val"):
-        (walkers / part).mkdir(parents=True)
+    files = {"data.yaml": "train: images/train\nval: images/val\nnames: [person]\n"}
     for split, image in zip(("train", "val"), sample.images, strict=False):
-        (walkers / "images" / split / image.path.name).symlink_to(image.path)
-        (walkers / "labels" / split / f"{image.path.stem}.txt").write_text("0 0.5 0.5 0.9 0.9\n")
-    (walkers / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [person]\n")
+        files[f"images/{split}/{image.path.name}"] = image.path.read_bytes()
+        files[f"labels/{split}/{image.path.stem}.txt"] = "0 0.5 0.5 0.9 0.9\n"
+    town, walkers = shared_data / "visdrone/train-sample", write_files(tmp_path / "walkers", files)
     command = ["average", "uavdet-n", f"--out={tmp_path}/mean.safetensors"]
 
     alone = uavdet_train(*command, f"--data={walkers}")
